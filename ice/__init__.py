@@ -1,0 +1,6 @@
+"""Arctic sea-ice forecasts and Greenland melt projections.
+
+The Python API is `ice.stages.seaice` and `ice.stages.melt`: one function for each command.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,25 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """A fault that the user can mend. The command line prints it and exits with status 2."""
+
+    def __init__(self, where: object, fault: str, remedy: str) -> None:
+        super().__init__(str(where), fault, remedy)  # as arguments, so that it crosses processes whole
+        self.where, self.fault, self.remedy = str(where), fault, remedy
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.fault}. {self.remedy}."
+
+
+@contextmanager
+def reading(path: object, kind: str, remedy: str = "Copy or download it again") -> Iterator[None]:
+    """Turn a library's failure to read `path` into an `InputError` that names it."""
+    try:
+        yield
+    except (OSError, RuntimeError, ValueError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(". ")[0]
+        raise InputError(path, f"cannot be read as {kind} ({cause})", remedy) from error

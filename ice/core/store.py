@@ -1,0 +1,114 @@
+"""Results on disk: written atomically, each with a fingerprint of what it was made from.
+
+Skipping finished work, noticing stale work and resuming all rest on this module.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ice import __version__
+from ice.core.errors import InputError
+
+FORMAT = 1
+STAMP = {"ice_format": FORMAT, "ice_version": __version__}
+
+
+def check_format(stamp: Mapping[Any, Any], path: Path) -> None:
+    """Refuse a stored cube, model or result whose layout this release does not know."""
+    if stamp.get("ice_format") != FORMAT:
+        raise InputError(
+            path,
+            f"has format version {stamp.get('ice_format')}, and this release reads version {FORMAT}",
+            "Use the release of ice that wrote it, or a later one",
+        )
+
+
+def fingerprint(*parts: object) -> str:
+    """A short digest of JSON-like settings, file signatures and other fingerprints."""
+    text = json.dumps([FORMAT, parts], sort_keys=True, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def signatures(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """What changes when a file does, without reading it. A link to nowhere has a signature too."""
+    stats = ((path, path.stat() if path.exists() else path.lstat()) for path in paths)
+    return [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
+
+
+@contextmanager
+def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
+    """Yield a name to write a file under. It takes the place of `path` only if the block succeeds."""
+    draft = (drafts or path.parent) / f"{uuid.uuid4().hex}{path.suffix}"
+    for folder in (draft.parent, path.parent):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        _remove(draft)
+
+
+@dataclass(frozen=True)
+class Store:
+    """An output folder. A result's name is its path within the folder."""
+
+    root: Path
+
+    @property
+    def private(self) -> Path:
+        return self.root / ".ice"
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+    def fingerprint_of(self, name: str) -> str | None:
+        """The fingerprint that a result was written with, or None if there is no such result."""
+        if not (self.path(name).exists() and self._stamp(name).exists()):
+            return None
+        return json.loads(self._stamp(name).read_text())["fingerprint"]
+
+    def has(self, name: str, made_from: str) -> bool:
+        return self.fingerprint_of(name) == made_from
+
+    @contextmanager
+    def writing(self, name: str, made_from: str) -> Iterator[Path]:
+        """Yield a name to write a file or folder under. The old result stays until the block succeeds."""
+        path, drafts = self.path(name), self.private / "drafts"
+        aside = self.private / "aside" / name.replace("/", "|")
+        with replacing(path, drafts) as draft:
+            yield draft
+            self._stamp(name).unlink(missing_ok=True)
+            if path.is_dir():  # a folder cannot be renamed over another; `recover` mends a kill in between
+                aside.parent.mkdir(exist_ok=True)
+                path.replace(aside)
+        with replacing(self._stamp(name), drafts) as draft:
+            draft.write_text(json.dumps({**STAMP, "fingerprint": made_from}))
+        _remove(aside)
+
+    def recover(self) -> None:
+        """Tidy up after a killed run. Call it only while no other process writes to the folder."""
+        for aside in (self.private / "aside").glob("*"):
+            path = self.path(aside.name.replace("|", "/"))
+            if path.exists():
+                _remove(aside)
+            else:
+                aside.replace(path)
+        _remove(self.private / "drafts")
+
+    def _stamp(self, name: str) -> Path:
+        return self.private / "stamps" / f"{name}.json"
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        path.unlink()

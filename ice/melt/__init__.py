@@ -1,0 +1,1 @@
+"""Greenland melt projections: the networks, their validation and the ensemble statistics."""

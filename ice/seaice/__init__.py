@@ -1,0 +1,1 @@
+"""Sea-ice forecasts: the cube, the forecasters and their verification."""

@@ -1,0 +1,1 @@
+"""File readers. A source's own names, units and flags end here."""

@@ -1,0 +1,1 @@
+"""The one training loop. It needs only PyTorch and NumPy."""

@@ -1,0 +1,51 @@
+"""Deal each global batch out among the ranks, and read ahead of the training step."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from torch import Tensor
+
+from ice.training.group import Group
+
+READ_AHEAD = 2  # batches
+
+
+class Examples(Protocol):
+    def __len__(self) -> int: ...
+
+    def read(self, indices: Sequence[int]) -> tuple[Tensor, ...]:
+        """The model's arguments for these examples, on its device, with the example as first axis."""
+
+
+@dataclass(frozen=True)
+class Share:
+    """One rank's part of a global batch."""
+
+    tensors: tuple[Tensor, ...]
+    counts: bool  # False for a stand-in: a rank with no example must still join the gradient exchange
+    batch_size: int  # over all ranks
+
+
+def global_batches(order: np.ndarray, batch_size: int) -> list[np.ndarray]:
+    return [order[first : first + batch_size] for first in range(0, len(order), batch_size)]
+
+
+def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group) -> Iterator[Share]:
+    """This rank's share of each batch, read by a background thread."""
+
+    def read(batch: np.ndarray) -> Share:
+        mine = batch[group.rank :: group.size].tolist()
+        return Share(examples.read(mine or batch[:1].tolist()), bool(mine), len(batch))
+
+    pending: deque[Future[Share]] = deque()
+    with ThreadPoolExecutor(1) as reader:
+        for batch in batches:
+            pending.append(reader.submit(read, batch))
+            if len(pending) > READ_AHEAD:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -1,0 +1,155 @@
+"""The training loop, for one process or many.
+
+The order of examples and the learning rate depend only on the step, so the result depends neither on
+the number of workers nor on interruptions, beyond rounding.
+"""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ice.core.errors import InputError
+from ice.core.store import replacing
+from ice.training.batches import Examples, Share, global_batches, shares
+from ice.training.group import Group
+from ice.training.tuning import tune_process
+
+log = logging.getLogger(__name__)
+
+WARM_UP = 0.03  # of all steps
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How to train. The defaults are in each job's settings."""
+
+    epochs: int
+    batch_size: int  # over all workers
+    learning_rate: float  # the peak, after the warm-up; it then falls along a cosine
+    patience: int  # epochs without a better validation loss before stopping
+    seed: int
+    checkpoint_seconds: float
+
+    def rate(self, done: float) -> float:
+        """The learning rate when the fraction `done` of all steps is past."""
+        return self.learning_rate * min(1.0, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
+
+
+@dataclass
+class Progress:
+    """All that a checkpoint holds besides the model and the optimiser."""
+
+    step: int = 0  # within the current epoch
+    loss_sum: Tensor = field(default_factory=lambda: torch.zeros(()))  # over those steps
+    history: list[tuple[float, float]] = field(default_factory=list)  # training and validation loss by epoch
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def epochs_since_best(self) -> int:
+        losses = [validation for _, validation in self.history]
+        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
+
+
+def fit(
+    model: nn.Module,
+    training: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    group: Group,
+    checkpoint: Path | None = None,
+    name: str = "network",
+) -> list[tuple[float, float]]:
+    """Train `model` with Adam, and leave it with the weights of its best validation epoch.
+
+    `model(*examples.read(indices))` must return one loss for each example. Training resumes from
+    `checkpoint` if that file exists. Returns the mean training and validation loss of each epoch.
+    """
+    tune_process(group.device)
+    model.to(group.device)
+    optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    saver = _Checkpoint(checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
+    progress = saver.resume(name)
+    shared = group.wrap(model)
+
+    while len(progress.history) < schedule.epochs and progress.epochs_since_best < schedule.patience:
+        epoch, began = len(progress.history), time.monotonic()
+        order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
+        batches = global_batches(order, schedule.batch_size)
+        model.train()
+        for share in shares(training, batches[progress.step :], group):
+            done = (epoch + (progress.step + 0.5) / len(batches)) / schedule.epochs
+            optimiser.param_groups[0]["lr"] = schedule.rate(done)
+            loss_sum = _loss_sum(shared, share)
+            # The group averages gradients over ranks, and shares may differ in size.
+            (loss_sum * (group.size / share.batch_size)).backward()
+            optimiser.step()
+            optimiser.zero_grad()
+            progress.loss_sum = progress.loss_sum + group.sum(loss_sum.detach())
+            progress.step += 1
+            saver.save_if_due(progress)
+
+        losses = float(progress.loss_sum) / len(training), mean_loss(model, validation, schedule.batch_size, group)
+        if not all(map(math.isfinite, losses)):
+            raise InputError(name, f"training diverged in epoch {epoch + 1}", "Lower training.learning_rate")
+        progress = Progress(history=[*progress.history, losses], best_weights=progress.best_weights)
+        if progress.epochs_since_best == 0:
+            progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
+        saver.save_if_due(progress)
+        if group.rank == 0:
+            line = "%s: epoch %d of %d, training loss %.3f, validation loss %.3f, %.1f s"
+            log.info(line, name, epoch + 1, schedule.epochs, *losses, time.monotonic() - began)
+
+    model.load_state_dict(progress.best_weights)
+    return progress.history
+
+
+@torch.no_grad()
+def mean_loss(model: nn.Module, examples: Examples, batch_size: int, group: Group) -> float:
+    model.eval()
+    total = torch.zeros((), device=group.device)
+    for share in shares(examples, global_batches(np.arange(len(examples)), batch_size), group):
+        total += _loss_sum(model, share)
+    return float(group.sum(total)) / len(examples)
+
+
+def _loss_sum(model: nn.Module, share: Share) -> Tensor:
+    return model(*share.tensors).sum() * float(share.counts)
+
+
+class _Checkpoint:
+    """Every rank holds the same state, so rank 0 alone saves it and any number of ranks can resume."""
+
+    def __init__(
+        self, path: Path | None, model: nn.Module, optimiser: torch.optim.Optimizer, seconds: float, group: Group
+    ) -> None:
+        self.path, self.model, self.optimiser, self.seconds, self.group = path, model, optimiser, seconds, group
+        self.saved_at = time.monotonic()
+
+    def resume(self, name: str) -> Progress:
+        if self.path is None or not self.path.exists():
+            return Progress()
+        state = torch.load(self.path, map_location=self.group.device, weights_only=True)
+        self.model.load_state_dict(state["model"])
+        self.optimiser.load_state_dict(state["optimiser"])
+        progress = Progress(**state["progress"])
+        if self.group.rank == 0:
+            log.info("%s: resuming in epoch %d, after step %d", name, len(progress.history) + 1, progress.step)
+        return progress
+
+    def save_if_due(self, progress: Progress) -> None:
+        if self.path is None or self.group.rank != 0 or time.monotonic() - self.saved_at < self.seconds:
+            return
+        state = {
+            "model": self.model.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "progress": vars(progress),
+        }
+        with replacing(self.path) as draft:
+            torch.save(state, draft)
+        self.saved_at = time.monotonic()

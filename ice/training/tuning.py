@@ -1,0 +1,50 @@
+"""The tuned path: precision, fused kernels and memory, chosen from the hardware."""
+
+import ctypes
+import functools
+import logging
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+log = logging.getLogger(__name__)
+
+
+def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
+    """`auto` is bfloat16 where the hardware computes in it, since emulating it is slower than float32."""
+    if precision != "auto":
+        return getattr(torch, precision)
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def tune_process(device: torch.device) -> None:
+    """Process-wide switches that suit repeating one large step many times."""
+    if device.type == "cuda":
+        torch.backends.cudnn.benchmark = True
+    elif platform.libc_ver()[0] == "glibc":
+        # By default each large tensor is mapped afresh, and zeroing its pages costs as much as using it.
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+
+
+@functools.cache
+def fused(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
+    """`function` compiled to one kernel, or unchanged on a machine that cannot compile."""
+    try:
+        torch.compile(_probe)(torch.ones(2, device=device_type))
+    except Exception as error:  # no compiler, no Python headers or no Triton: each raises its own type
+        log.info("Kernels cannot be compiled here, so they run unfused (%s)", str(error).partition("\n")[0])
+        return function
+    return torch.compile(function)
+
+
+def _probe(values: torch.Tensor) -> torch.Tensor:
+    return values.sigmoid() * values
