@@ -1,0 +1,78 @@
+"""The cube as forecasters see it: month by month, and only up to a last month."""
+
+import copy
+import functools
+from collections.abc import Iterable
+from typing import Self
+
+import dask
+import numpy as np
+import xarray as xr
+
+from ice.core import months
+from ice.core.store import fingerprint
+
+CACHE_BYTES = 2**29
+
+
+class Record:
+    """Reads single months through dask and keeps the latest, so a cube may be larger than memory.
+
+    `until` gives a record that ends earlier. Fitting and forecasting are handed nothing else, which is
+    what keeps later months out of them.
+    """
+
+    def __init__(self, cube: xr.Dataset) -> None:
+        self.cube = cube
+        self.first = int(months.from_times(cube.time)[0])
+        self.observed = frozenset(months.from_times(cube.time[cube.observed]).tolist())
+
+        @functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))
+        def read(name: str, step: int) -> np.ndarray:
+            return np.asarray(dask.compute(cube[name].data[step], scheduler="synchronous")[0])
+
+        self._read = read
+
+    @property
+    def last(self) -> int:
+        """The latest observed month."""
+        return max(self.observed)
+
+    def until(self, last: int) -> Self:
+        past = copy.copy(self)
+        past.cube = self.cube.isel(time=slice(max(0, last - self.first + 1)))
+        past.observed = frozenset(month for month in self.observed if month <= last)
+        return past
+
+    def within(self, years: tuple[int, int]) -> list[int]:
+        """The observed months of these years."""
+        return [month for month in months.of_years(years) if month in self.observed]
+
+    def read(self, name: str, month: int) -> np.ndarray:
+        """One observed month of a variable. The array is shared, so do not write to it."""
+        if month not in self.observed:
+            raise LookupError(f"{months.label(month)} is not in the record")
+        return self._read(name, month - self.first)
+
+    def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
+        """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""
+        total = np.zeros(self.cube[name].shape[1:], np.float32)
+        count = np.zeros_like(total)
+        for month in sorted(self.observed.intersection(chosen)):
+            values = self.read(name, month)
+            known = ~np.isnan(values)
+            np.add(total, values, out=total, where=known)
+            count += known
+        return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
+
+    def climatology(self, name: str, chosen: Iterable[int]) -> xr.DataArray:
+        """The mean of each calendar `month` over `chosen`."""
+        chosen = list(chosen)
+        means = [self.mean(name, (month for month in chosen if month % 12 == index)) for index in range(12)]
+        return xr.DataArray(means, {"month": range(1, 13)}, ("month", *self.cube[name].dims[1:]))
+
+    def fingerprint(self) -> str:
+        """Changes only if the data do, so that a longer record leaves earlier fits up to date."""
+        cube = self.cube
+        content = [cube[name].to_numpy().tolist() for name in ("x", "y", "digest", "extent")]
+        return fingerprint(self.first, content, cube.attrs["generated"])

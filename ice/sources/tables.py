@@ -1,0 +1,94 @@
+"""CSV tables as people save them: any common separator and letter case, a title, empty rows."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ice.core.errors import InputError, reading
+
+MAX_CHARACTERS = 200_000_000
+HEADER_WITHIN = 100  # lines
+_SEPARATORS = ",;\t|"
+_BLANKS = ["", "na", "n/a", "#n/a", "nan", "null"]
+
+
+class Table:
+    """The cells of a CSV file as text, with lower-case column names, indexed by line number."""
+
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        self.path = path
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with reading(path, "a CSV table", "Save it as CSV in UTF-8"):
+            with opener(path, "rt", encoding="utf-8-sig") as file:
+                text = file.read(MAX_CHARACTERS + 1)
+            if len(text) > MAX_CHARACTERS:
+                raise InputError(path, f"is longer than {MAX_CHARACTERS:,} characters", "Check the path")
+            lines = io.StringIO(text)
+            skipped, self.separator, names = self._find_header(lines, required)
+            reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
+            rows = {skipped + reader.line_num: [cell.strip() for cell in row] for row in reader}
+        self.cells = self._frame(rows, names)
+
+    def _find_header(self, lines: io.StringIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
+        for count, line in zip(range(1, HEADER_WITHIN + 1), lines, strict=False):
+            for separator in _SEPARATORS:
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+                names = [cell.strip().lower() for cell in cells]
+                if set(required) <= set(names):
+                    return count, separator, names
+        raise InputError(
+            self.path, f"has no header with the columns {', '.join(required)}", "Add or rename the columns"
+        )
+
+    def _frame(self, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
+        named = [name for name in names if name]
+        if repeated := {name for name in named if named.count(name) > 1}:
+            raise InputError(self.path, f"has the column '{min(repeated)}' twice", "Keep one")
+        kept = {}
+        for line, row in rows.items():
+            if not any(row) or row[0].startswith("#") or [cell.lower() for cell in row] == names:
+                continue
+            if any(row[len(names) :]) or len(row) < len(named):
+                fault = f"line {line} has {len(row)} values for {len(named)} columns"
+                raise InputError(self.path, fault, "Mend or delete the line; quote a value that holds a comma")
+            kept[line] = (row + [""] * len(names))[: len(names)]
+        if not kept:
+            raise InputError(self.path, "has no rows under its header", "Check that the file is complete")
+        return pd.DataFrame(kept.values(), list(kept), names, dtype=str)[named]
+
+    def refuse(self, column: str, wrong: pd.Series, fault: str, remedy: str = "Correct that line") -> None:
+        """Stop at the first line where `wrong` is true, if there is one."""
+        if wrong.any():
+            line = wrong.idxmax()
+            raise InputError(self.path, f"line {line}: {column} '{self.cells[column][line]}' {fault}", remedy)
+
+    def names(self, column: str) -> pd.Series:
+        self.refuse(column, self.cells[column] == "", "is empty")
+        return self.cells[column]
+
+    def numbers(self, column: str) -> pd.Series:
+        """Floats, with a decimal point or a decimal comma. An empty cell is NaN."""
+        text = self.cells[column].str.replace("\u2212", "-")
+        self._refuse_thousands(column, text)
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
+        self.refuse(column, ~np.isfinite(values) & ~text.str.lower().isin(_BLANKS), "is not a plain number")
+        return values
+
+    def whole_numbers(self, column: str, low: int, high: int) -> pd.Series:
+        values = self.numbers(column)
+        self.refuse(column, ~values.between(low, high) | (values % 1 != 0), f"is not from {low} to {high}")
+        return values.astype(int)
+
+    def _refuse_thousands(self, column: str, text: pd.Series) -> None:
+        """`1,234` is a decimal only if some other value in the column shows that a comma is the decimal mark."""
+        for mark in "," if self.separator == "," else ",.":
+            marked = text.str.contains(mark, regex=False)
+            grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}{re.escape(mark)}\d{{3}}")
+            if marked.equals(grouped) and (~marked & (text != "")).any():
+                self.refuse(column, grouped, "may have a thousands separator", "Save numbers without one")
