@@ -11,15 +11,23 @@ class InputError(Exception):
         super().__init__(str(where), fault, remedy)  # as arguments, so that it crosses processes whole
         self.where, self.fault, self.remedy = str(where), fault, remedy
 
+    @property
+    def reason(self) -> str:
+        return f"{self.where}: {self.fault}"
+
     def __str__(self) -> str:
-        return f"{self.where}: {self.fault}. {self.remedy}."
+        return f"{self.reason}. {self.remedy}."
+
+
+class UnreadableError(InputError):
+    """A file could not be read at all. The cause may pass, so this verdict is never stored."""
 
 
 @contextmanager
 def reading(path: object, kind: str, remedy: str = "Copy or download it again") -> Iterator[None]:
-    """Turn a library's failure to read `path` into an `InputError` that names it."""
+    """Turn a library's failure to read `path` into an error that names it."""
     try:
         yield
     except (OSError, RuntimeError, ValueError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(". ")[0]
-        raise InputError(path, f"cannot be read as {kind} ({cause})", remedy) from error
+        raise UnreadableError(path, f"cannot be read as {kind} ({cause})", remedy) from error

@@ -20,9 +20,7 @@ def find_files(entries: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]
             raise InputError(entry, "no such file or folder", "Correct the path in the settings")
         files = [file for match in matches for file in (_walk(match, suffixes) if match.is_dir() else [match])]
         if not files:
-            raise InputError(
-                entry, f"holds no {' or '.join(suffixes)} file", "Name the folder that holds the data"
-            )
+            raise InputError(entry, f"holds no {' or '.join(suffixes)} file", "Name the folder that holds the data")
         found.update(files)
     return sorted(found)
 

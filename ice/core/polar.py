@@ -13,7 +13,8 @@ Y = 5_837_500.0 - SPACING * np.arange(448)  # the top row is first
 def polar_grid(x: np.ndarray = X, y: np.ndarray = Y) -> xr.Dataset:
     """Latitude, longitude and true `cell_area(y, x)` in km² for evenly spaced cell centres in metres."""
     projection = pyproj.Proj(CRS)
-    lon, lat = projection(*np.meshgrid(x, y), inverse=True)
+    across, up = np.meshgrid(x, y)
+    lon, lat = projection(across, up, inverse=True)
     area = abs((x[1] - x[0]) * (y[1] - y[0])) / 1e6 / projection.get_factors(lon, lat).areal_scale
     mapping = {**projection.crs.to_cf(), "latitude_of_projection_origin": 90.0}
     return xr.Dataset(

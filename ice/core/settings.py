@@ -136,7 +136,7 @@ class JobSettings(Section):
     job: ClassVar[str]
     _source: str = pydantic.PrivateAttr("the settings")
 
-    output: Location
+    output: Location = Field(examples=["runs/first"])
     """The folder for all results."""
 
     @property

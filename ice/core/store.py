@@ -38,9 +38,16 @@ def fingerprint(*parts: object) -> str:
 
 
 def signatures(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """What changes when a file does, without reading it. A link to nowhere has a signature too."""
-    stats = ((path, path.stat() if path.exists() else path.lstat()) for path in paths)
-    return [(str(path), stat.st_size, stat.st_mtime_ns) for path, stat in stats]
+    """What changes when a file does, without reading it. One that is missing has a signature too."""
+
+    def signature(path: Path) -> tuple[str, int, int]:
+        try:
+            stat = path.stat()
+        except OSError:  # whoever opens it will say why
+            return str(path), -1, -1
+        return str(path), stat.st_size, stat.st_mtime_ns
+
+    return [signature(path) for path in paths]
 
 
 @contextmanager
@@ -92,6 +99,11 @@ class Store:
         with replacing(self._stamp(name), drafts) as draft:
             draft.write_text(json.dumps({**STAMP, "fingerprint": made_from}))
         _remove(aside)
+
+    def discard(self, name: str) -> None:
+        """Remove a result that the settings no longer ask for. A file that ice did not write stays."""
+        if self.fingerprint_of(name):
+            _remove(self.path(name))
 
     def recover(self) -> None:
         """Tidy up after a killed run. Call it only while no other process writes to the folder."""

@@ -56,7 +56,7 @@ def cluster(workers: int, logs: Path | None = None) -> Iterator[None]:
 def _start(folder: Path, cpus: int) -> None:
     import ray
     from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     # Ray reads both once in a process, which may have imported or started it before.
     ray_constants.ENABLE_RAY_CLUSTER = False

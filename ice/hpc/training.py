@@ -14,7 +14,7 @@ import torch
 
 from ice.core.errors import InputError
 from ice.hpc.launcher import cluster
-from ice.training.group import Alone, DataParallel, Group
+from ice.training.group import Alone, Group
 
 RESTARTS = 2  # after a worker dies; the function resumes from its own checkpoint
 
@@ -35,18 +35,25 @@ def run_in_group(work: Callable[[Group], None], workers: int, name: str, scratch
     with cluster(workers), _relayed_logs() as queue, _own_interrupts():
         import ray.train.torch
 
+        from ice.hpc.ranks import FileRendezvous, work_as_rank
+
         threads = max(1, int(ray.cluster_resources()["CPU"]) // workers)
         gpus = int(torch.cuda.is_available())
         scratch.mkdir(parents=True, exist_ok=True)
         # Ray trains nothing under the name of a finished run, so its state lives in a new folder each time.
         with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as state:
             trainer = ray.train.torch.TorchTrainer(
-                lambda: _work_as_rank(work, threads, queue),
+                lambda: work_as_rank(work, threads, queue, Path(state)),
+                torch_config=FileRendezvous(),
                 scaling_config=ray.train.ScalingConfig(
-                    num_workers=workers, use_gpu=bool(gpus), resources_per_worker={"CPU": threads, "GPU": gpus}
+                    num_workers=workers,
+                    use_gpu=bool(gpus),
+                    resources_per_worker={"CPU": threads, "GPU": gpus},
                 ),
                 run_config=ray.train.RunConfig(
-                    name=name, storage_path=state, failure_config=ray.train.FailureConfig(max_failures=RESTARTS)
+                    name=name,
+                    storage_path=state,
+                    failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
                 ),
             )
             try:
@@ -56,16 +63,6 @@ def run_in_group(work: Callable[[Group], None], workers: int, name: str, scratch
                     if isinstance(cause, InputError | OSError):
                         raise cause from error
                 raise
-
-
-def _work_as_rank(work: Callable[[Group], None], threads: int, queue: Any) -> None:
-    import ray.train.torch
-
-    logger = logging.getLogger("ice")
-    logger.setLevel(logging.INFO)
-    logger.addHandler(logging.handlers.QueueHandler(queue))
-    torch.set_num_threads(threads)
-    work(DataParallel(ray.train.torch.get_device()))
 
 
 @contextmanager

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 import zarr
-from scipy import ndimage
 
 from ice.core import months
 from ice.core.errors import InputError, reading
 from ice.core.polar import polar_grid
+from ice.core.regrid import fill_from_nearest
 from ice.core.store import STAMP, check_format
 from ice.seaice.extent import EXTENT_ATTRS, map_extent
 from ice.sources.icemap import Observation
@@ -118,8 +118,7 @@ class _MonthWriter:
             fault = f"has another land mask than {self.mask_source}, or no ocean"
             raise InputError(observation.path, fault, "One of them is damaged: download it again")
 
-        nearest = ndimage.distance_transform_edt(unseen, return_distances=False, return_indices=True)
-        filled = np.where(self.ocean, siconc[tuple(nearest)], 0)
+        filled = np.where(self.ocean, fill_from_nearest(siconc), 0)
         digest = hashlib.blake2b(digest_size=8)
         for name, values in {"siconc": siconc, "siconc_filled": filled, "pole_hole": pole_hole}.items():
             zarr.open_array(self.cube / name, mode="r+", zarr_format=2)[step] = values

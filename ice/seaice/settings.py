@@ -27,18 +27,21 @@ NETWORK_DEFAULTS = {
 
 
 class Data(Section):
-    concentration: Locations
+    concentration: Locations = Field(examples=["data/nsidc0051"])
     """NSIDC-0051 monthly files."""
-    extent_index: Locations | None = None
+    extent_index: Locations | None = Field(None, examples=["data/index"])
     """The Sea Ice Index files. Without them, extent is measured on the observed maps."""
 
 
 class Split(Section):
     """First and last years, inclusive, by target month."""
 
-    train: Years
-    validation: Years
-    test: Years
+    train: Years = Field(examples=[[1979, 2008]])
+    """Networks are scaled and trained on these years."""
+    validation: Years = Field(examples=[[2009, 2012]])
+    """These decide when training stops."""
+    test: Years = Field(examples=[[2013, 2016]])
+    """These are only scored."""
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

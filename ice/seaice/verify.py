@@ -67,3 +67,9 @@ def score_table(errors: pd.DataFrame) -> pd.DataFrame:
         for metric, value in pooled_scores(cases).items()
     ]
     return pd.DataFrame(rows, columns=["forecaster", "lead", "metric", "value"])
+
+
+def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
+    """`score_table` with a column for each metric, best first within each lead."""
+    wide = scores.pivot(index=["forecaster", "lead"], columns="metric", values="value")[scores.metric.unique()]
+    return wide.astype({"months": int}).reset_index().sort_values(["lead", "rmse"]).rename_axis(columns=None)

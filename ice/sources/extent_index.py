@@ -22,7 +22,7 @@ def read_extent_index(files: list[Path]) -> pd.Series:
             table.refuse("region", southern, "is the Antarctic", "Use the northern files, named N_*")
         extent = table.numbers("extent")
         table.refuse("extent", extent > LARGEST_EXTENT, "is too large", "Give it in million km²")
-        month = months.number(table.whole_numbers("year", 1800, 2200), table.whole_numbers("mo", 1, 12))
+        month: pd.Series = months.number(table.whole_numbers("year", 1800, 2200), table.whole_numbers("mo", 1, 12))
         for number, value in zip(month[extent >= 0], extent[extent >= 0], strict=True):
             earlier, source = extents.setdefault(number, (value, path))
             if earlier != value:

@@ -9,12 +9,13 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError, reading
 from ice.sources.icemap import IceMap, Observation
+from ice.sources.netcdf import LIBRARY_LOCK
 
 _LAYOUT = {"siconc": ("time", "y", "x"), "pole_hole": ("time", "y", "x"), "ocean": ("y", "x")}
 
 
 def scan(path: Path) -> list[Observation]:
-    with reading(path, "NetCDF"), xr.open_dataset(path, engine="netcdf4") as data:
+    with LIBRARY_LOCK, reading(path, "NetCDF"), xr.open_dataset(path, engine="netcdf4") as data:
         if any(name not in data or data[name].dims != dims for name, dims in _LAYOUT.items()):
             wanted = ", ".join(f"{name}({', '.join(dims)})" for name, dims in _LAYOUT.items())
             raise InputError(path, "is not a concentration product that ice reads", f"Give it {wanted}")
@@ -29,7 +30,7 @@ def scan(path: Path) -> list[Observation]:
 
 
 def _read(path: Path, step: int) -> IceMap:
-    with reading(path, "NetCDF"), xr.open_dataset(path, engine="netcdf4") as data:
+    with LIBRARY_LOCK, reading(path, "NetCDF"), xr.open_dataset(path, engine="netcdf4") as data:
         month = data[list(_LAYOUT)].isel(time=step).load()
     land, pole_hole = month.ocean.to_numpy() == 0, month.pole_hole.to_numpy() == 1
     siconc = np.where(land | pole_hole, np.nan, month.siconc).astype(np.float32)

@@ -32,7 +32,7 @@ class Table:
             lines = io.StringIO(text)
             skipped, self.separator, names = self._find_header(lines, required)
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-            rows = {skipped + reader.line_num: [cell.strip() for cell in row] for row in reader}
+            rows = [(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
         self.cells = self._frame(rows, names)
 
     def _find_header(self, lines: io.StringIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
@@ -46,12 +46,12 @@ class Table:
             self.path, f"has no header with the columns {', '.join(required)}", "Add or rename the columns"
         )
 
-    def _frame(self, rows: dict[int, list[str]], names: list[str]) -> pd.DataFrame:
+    def _frame(self, rows: list[tuple[int, list[str]]], names: list[str]) -> pd.DataFrame:
         named = [name for name in names if name]
         if repeated := {name for name in named if named.count(name) > 1}:
             raise InputError(self.path, f"has the column '{min(repeated)}' twice", "Keep one")
         kept = {}
-        for line, row in rows.items():
+        for line, row in rows:
             if not any(row) or row[0].startswith("#") or [cell.lower() for cell in row] == names:
                 continue
             if any(row[len(names) :]) or len(row) < len(named):

@@ -23,7 +23,7 @@ from ice.seaice.record import Record
 from ice.seaice.settings import Recipe, SeaIceSettings
 from ice.seaice.verify import score_table, shared_errors
 from ice.sources import concentration, extent_index
-from ice.stages.workspace import REPORT, is_stale, require, workspace, write_csv
+from ice.stages.workspace import REPORT, is_stale, labelled, require, workspace, write_csv
 
 if TYPE_CHECKING:
     from ice.training.group import Group
@@ -78,7 +78,7 @@ def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
                 name: stack.enter_context(xr.open_dataset(store.path(path))) for name, path in hindcasts.items()
             }
             errors = shared_errors(opened, record)
-            write_csv(store, SCORES, made_from, score_table(errors))
+            write_csv(store, SCORES, made_from, labelled(score_table(errors), record.cube.attrs["generated"]))
             with store.writing(REPORT, made_from) as draft:
                 write_page(draft, errors, opened, record, settings.periods)
         return pd.read_csv(store.path(SCORES))

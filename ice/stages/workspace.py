@@ -56,9 +56,14 @@ def is_stale(store: Store, name: str, made_from: str) -> bool:
     return True
 
 
+def labelled(table: pd.DataFrame, generated: bool) -> pd.DataFrame:
+    """A table from generated data says so in every row."""
+    return table.assign(data="generated") if generated else table
+
+
 def write_csv(store: Store, name: str, made_from: str, table: pd.DataFrame) -> None:
     """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    inert = table.map(lambda cell: re.sub(r"^(?=[=+\-@\t\r])", "'", cell) if isinstance(cell, str) else cell)
+    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     with store.writing(name, made_from) as draft:
         inert.to_csv(draft, index=False, float_format="%.7g")
 

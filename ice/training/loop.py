@@ -23,6 +23,7 @@ from ice.training.tuning import tune_process
 log = logging.getLogger(__name__)
 
 WARM_UP = 0.03  # of all steps
+LOG_LINES = 100  # about the most that one training writes
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,16 @@ class Schedule:
 
     epochs: int
     batch_size: int  # over all workers
-    learning_rate: float  # the peak, after the warm-up; it then falls along a cosine
+    learning_rate: float
     patience: int  # epochs without a better validation loss before stopping
     seed: int
     checkpoint_seconds: float
+    decay: bool = True  # warm up to the learning rate, then fall along a cosine; else hold it
 
     def rate(self, done: float) -> float:
         """The learning rate when the fraction `done` of all steps is past."""
+        if not self.decay:
+            return self.learning_rate
         return self.learning_rate * min(1.0, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
@@ -94,14 +98,17 @@ def fit(
             progress.step += 1
             saver.save_if_due(progress)
 
-        losses = float(progress.loss_sum) / len(training), mean_loss(model, validation, schedule.batch_size, group)
+        losses = (
+            float(progress.loss_sum) / len(training),
+            mean_loss(model, validation, schedule.batch_size, group),
+        )
         if not all(map(math.isfinite, losses)):
             raise InputError(name, f"training diverged in epoch {epoch + 1}", "Lower training.learning_rate")
         progress = Progress(history=[*progress.history, losses], best_weights=progress.best_weights)
         if progress.epochs_since_best == 0:
             progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
         saver.save_if_due(progress)
-        if group.rank == 0:
+        if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:
             line = "%s: epoch %d of %d, training loss %.3f, validation loss %.3f, %.1f s"
             log.info(line, name, epoch + 1, schedule.epochs, *losses, time.monotonic() - began)
 
@@ -126,9 +133,20 @@ class _Checkpoint:
     """Every rank holds the same state, so rank 0 alone saves it and any number of ranks can resume."""
 
     def __init__(
-        self, path: Path | None, model: nn.Module, optimiser: torch.optim.Optimizer, seconds: float, group: Group
+        self,
+        path: Path | None,
+        model: nn.Module,
+        optimiser: torch.optim.Optimizer,
+        seconds: float,
+        group: Group,
     ) -> None:
-        self.path, self.model, self.optimiser, self.seconds, self.group = path, model, optimiser, seconds, group
+        self.path, self.model, self.optimiser, self.seconds, self.group = (
+            path,
+            model,
+            optimiser,
+            seconds,
+            group,
+        )
         self.saved_at = time.monotonic()
 
     def resume(self, name: str) -> Progress:

@@ -1,0 +1,9 @@
+# Runoff from regional summer temperature: trained on MAR, projected over the IPCC Atlas's CMIP6 runs.
+output: ../runs/melt-atlas
+training:
+  fields: [../data/atlas_cmip5_summer.nc, ../data/atlas_cmip6_summer.nc]
+  target: ../data/mar_runoff.csv
+ensemble:
+  fields: ../data/atlas_cmip6_summer.nc
+  warming_table: ../data/atlas_cmip6_global_tas.csv
+predictors: [tas]

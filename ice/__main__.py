@@ -1,0 +1,3 @@
+from ice.cli import main
+
+main()

@@ -1,0 +1,36 @@
+"""One simulation of one climate model."""
+
+from typing import NamedTuple
+
+HISTORICAL = "historical"
+
+
+class Run(NamedTuple):
+    model: str
+    experiment: str
+    member: str
+
+    @classmethod
+    def named(cls, model: object, experiment: object, member: object) -> "Run":
+        """From names as people write them. A spreadsheet turns the member `001` into `1`, so this does too."""
+        member = str(member).strip().lower()
+        return cls(
+            str(model).strip(),
+            _experiment(str(experiment)),
+            str(int(member)) if member.isdecimal() else member,
+        )
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """For matching runs across files, whatever their letter case."""
+        return self.model.casefold(), self.experiment.casefold(), self.member
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+
+def _experiment(name: str) -> str:
+    """`SSP5-8.5` is `ssp585`. Other names, such as `piControl`, stay as they are."""
+    plain = name.lower().translate(str.maketrans("", "", "-._ "))
+    is_standard = plain == HISTORICAL or (plain[:3] in ("ssp", "rcp") and plain[3:].isdecimal())
+    return plain if is_standard else name.strip()

@@ -1,0 +1,40 @@
+"""A commented settings file, written from the settings classes so that it cannot fall behind them."""
+
+import inspect
+import textwrap
+import typing
+from collections.abc import Iterator
+
+import yaml
+from pydantic.fields import FieldInfo
+from pydantic_core import to_jsonable_python
+
+from ice.core.settings import Section
+
+
+def settings_template(section: type[Section]) -> str:
+    """Keys that need a value have an example. The others are commented out, with their defaults."""
+    head = "# Paths are relative to this file. Where files are named, a file, folder, glob or list will do."
+    return "\n".join([head, *_lines(section, "")]) + "\n"
+
+
+def _lines(section: type[Section], indent: str) -> Iterator[str]:
+    for name, field in sorted(section.model_fields.items(), key=lambda item: not (item[1].examples or indent == "")):
+        inner = _section_of(field)
+        about = " ".join(filter(None, [inner.__doc__ if inner else None, field.description]))
+        yield from [""] if not indent else []
+        yield from textwrap.wrap(
+            inspect.cleandoc(about), 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
+        )
+        if inner:
+            yield f"{indent}{name}:"
+            yield from _lines(inner, indent + "  ")
+        else:
+            value = to_jsonable_python(field.examples[0] if field.examples else field.default)
+            text = yaml.safe_dump(value, default_flow_style=True, width=200).partition("\n")[0]
+            yield f"{indent}{'' if field.examples else '# '}{name}: {text}"
+
+
+def _section_of(field: FieldInfo) -> type[Section] | None:
+    kinds = (field.annotation, *typing.get_args(field.annotation))
+    return next((kind for kind in kinds if inspect.isclass(kind) and issubclass(kind, Section)), None)

@@ -1,0 +1,126 @@
+"""One predictor's trained networks, with all that is needed to apply and to judge them."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import safetensors.numpy
+import xarray as xr
+
+from ice.core.errors import InputError, reading
+from ice.core.space import Grid, Regions, Space
+from ice.core.store import STAMP, check_format
+from ice.core.variables import PREDICTORS
+from ice.melt.network import Networks
+from ice.melt.samples import Samples
+from ice.melt.settings import Fitting
+from ice.melt.validation import Trainer
+
+WEIGHTS_FILE, FITTED_FILE, TARGET_FILE, SETTINGS_FILE = (
+    "weights.safetensors",
+    "fitted.nc",
+    "target.nc",
+    "settings.json",
+)
+
+
+@dataclass(frozen=True)
+class Emulator:
+    """The networks take anomalies from `fitted.climatology`. Their scaling is folded into the weights.
+
+    Along `sample`, `fitted` has the target, the prediction and each method's held-out prediction.
+    """
+
+    networks: Networks
+    fitted: xr.Dataset
+    target: xr.DataArray  # the whole table, over (run, year)
+    fitting: Fitting
+
+    @classmethod
+    def train(
+        cls,
+        predictor: str,
+        samples: Samples,
+        target: xr.DataArray,
+        fitting: Fitting,
+        baseline: tuple[int, int],
+    ) -> Self:
+        trainer = Trainer(samples, fitting)
+        networks, penalty, held_out = trainer.run()
+        table = samples.rows.join(held_out).assign(
+            prediction=networks.predict(samples.anomalies), greenland=trainer.greenland
+        )
+        fitted = xr.Dataset({name: ("sample", column.tolist()) for name, column in table.items()})
+        climatology = samples.climatology.reshape(samples.space.shape)
+        fitted["climatology"] = xr.DataArray(
+            climatology, samples.space.coords, attrs={"units": PREDICTORS[predictor].units}
+        )
+        fitted.attrs = {
+            **STAMP,
+            "predictor": predictor,
+            "penalty": penalty,
+            "baseline": baseline,
+            "held_out": trainer.held_out_kind,
+            "generated": int(samples.generated),
+        }
+        return cls(networks, fitted, target, fitting)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read `models/PREDICTOR/`. It holds no pickle, so one from someone else is safe to open."""
+        remedy = "Copy the whole folder again, or delete it and run `ice melt train`"
+        with reading(folder, "a saved model", remedy):
+            fitted = xr.load_dataset(folder / FITTED_FILE, engine="netcdf4")
+            check_format(fitted.attrs, folder)
+            try:
+                networks = Networks(**safetensors.numpy.load_file(folder / WEIGHTS_FILE))
+            except safetensors.SafetensorError as error:
+                raise InputError(folder, f"has damaged weights ({error})", remedy) from error
+            target = xr.load_dataarray(folder / TARGET_FILE, engine="netcdf4")
+            return cls(
+                networks,
+                fitted,
+                target.rename(target.long_name),
+                Fitting.model_validate_json((folder / SETTINGS_FILE).read_text()),
+            )
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir()
+        weights = {name: np.ascontiguousarray(values) for name, values in vars(self.networks).items()}
+        (folder / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
+        (folder / SETTINGS_FILE).write_text(self.fitting.model_dump_json(indent=2))
+        self.fitted.to_netcdf(folder / FITTED_FILE)
+        self.target.assign_attrs(long_name=self.target.name).rename("target").to_netcdf(folder / TARGET_FILE)
+
+    @property
+    def fingerprint(self) -> str:
+        """From the weights themselves, so that it holds for a model copied from elsewhere."""
+        weights = b"".join(values.tobytes() for values in vars(self.networks).values())
+        return hashlib.blake2b(weights, digest_size=12).hexdigest()
+
+    @property
+    def space(self) -> Space:
+        if "region" in self.fitted.dims:
+            return Regions(tuple(self.fitted.region.to_numpy().tolist()))
+        return Grid(self.fitted.lat.to_numpy(), self.fitted.lon.to_numpy())
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        return self.fitted.drop_dims(self.fitted.climatology.dims).to_dataframe()
+
+    def predict(self, fields: xr.DataArray) -> xr.DataArray:
+        """Melt in Gt/yr for each `year` of summer means that are on the training grid and in its units."""
+        anomalies = (fields - self.fitted.climatology).transpose("year", *self.fitted.climatology.dims)
+        return xr.DataArray(
+            self.networks.predict(anomalies.to_numpy().reshape(len(anomalies), -1)), {"year": fields.year}
+        )
+
+    def feature_maps(self) -> xr.DataArray:
+        """What one unit of anomaly in each cell adds to the prediction while a hidden unit is active."""
+        effect = (self.networks.hidden_weight * self.networks.output_weight).mean(axis=1).T
+        coords = {"unit": range(1, len(effect) + 1), **self.space.coords}
+        units = f"Gt yr-1 per {self.fitted.climatology.units}"
+        return xr.DataArray(effect.reshape(-1, *self.space.shape), coords, name="weight", attrs={"units": units})

@@ -1,0 +1,115 @@
+"""The network of Sellevold and Vizcaíno (2021): four ReLU units between a summer map and the year's melt.
+
+The ridge penalty is on both layers. On the hidden layer alone, as in the paper, the loss has no minimum:
+the hidden weights can shrink without end while the output weights grow.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import optimize
+
+from ice.melt.components import Components
+
+UNITS = 4
+MOST_STEPS = 300
+_FIRST_KINKS = (0.05, 0.35, 0.65, 0.9)  # quantiles of the training samples at which the units switch on
+
+
+@dataclass(frozen=True)
+class Networks:
+    """An ensemble, whose prediction is the mean of its networks'."""
+
+    hidden_weight: np.ndarray  # (input, network, unit)
+    hidden_bias: np.ndarray  # (network, unit)
+    output_weight: np.ndarray  # (network, unit)
+    output_bias: np.ndarray  # (network,)
+
+    @classmethod
+    def joined(cls, ensembles: list["Networks"]) -> "Networks":
+        parts = {name: [getattr(one, name) for one in ensembles] for name in vars(ensembles[0])}
+        return cls(
+            **{name: np.concatenate(values, axis=int(name == "hidden_weight")) for name, values in parts.items()}
+        )
+
+    def sums(self, inputs: np.ndarray) -> np.ndarray:
+        """The linear part: from (sample, input) to (sample, network, unit)."""
+        weights = self.hidden_weight.reshape(len(self.hidden_weight), -1).astype(inputs.dtype)
+        return (inputs @ weights).reshape(len(inputs), *self.hidden_bias.shape)
+
+    def contributions(self, sums: np.ndarray) -> np.ndarray:
+        """Each unit's part of the prediction, as (sample, unit). With `offset` they add up to it."""
+        return (np.maximum(sums + self.hidden_bias, 0) * self.output_weight).mean(axis=-2)
+
+    @property
+    def offset(self) -> float:
+        return float(self.output_bias.mean())
+
+    def predict(self, inputs: np.ndarray) -> np.ndarray:
+        return self.contributions(self.sums(inputs)).sum(axis=-1) + self.offset
+
+    def in_units_of(self, target: np.ndarray) -> "Networks":
+        """From predicting the standardised `target` to predicting it as it is."""
+        spread = target.std()
+        return replace(
+            self,
+            output_weight=self.output_weight * spread,
+            output_bias=self.output_bias * spread + target.mean(),
+        )
+
+    def by_activity(self, inputs: np.ndarray) -> "Networks":
+        """The same function, with each network's units ordered from the most often active to the least."""
+        order = np.argsort(-(self.sums(inputs) + self.hidden_bias > 0).mean(axis=0), axis=-1, kind="stable")
+        hidden_bias, output_weight = (
+            np.take_along_axis(part, order, -1) for part in (self.hidden_bias, self.output_weight)
+        )
+        return Networks(
+            np.take_along_axis(self.hidden_weight, order[None], -1),
+            hidden_bias,
+            output_weight,
+            self.output_bias,
+        )
+
+
+def standardised(target: np.ndarray) -> np.ndarray:
+    return (target - target.mean()) / (target.std() or 1.0)
+
+
+def fit_ridge(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
+    """Ridge regression's weights on the components. `target` is that of `rows`, with a mean of zero."""
+    return components.scores[rows].T @ target / len(rows) / (components.variance + penalty)
+
+
+def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float, seed: int) -> Networks:
+    """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores."""
+    stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
+    inputs = np.multiply(components.scores[rows], stretch.T, dtype=np.float32)
+    wanted = standardised(target)
+
+    def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        hidden, bias, output, offset = np.split(values, [-2 * UNITS - 1, -UNITS - 1, -1])
+        return hidden.reshape(-1, UNITS), bias, output, offset
+
+    def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
+        hidden, bias, output, offset = unpack(values)
+        active = np.maximum(inputs @ hidden.astype(np.float32) + bias, 0)
+        error = active @ output + offset - wanted
+        slope = 2 * error / len(rows)
+        back = slope[:, None] * output * (active > 0)
+        shrink = penalty * stretch**2 * hidden
+        loss = error @ error / len(rows) + (shrink * hidden).sum() + penalty * output @ output
+        of_hidden = (back.T.astype(np.float32) @ inputs).T + 2 * shrink
+        return loss, np.concatenate(
+            [of_hidden.ravel(), back.sum(axis=0), slope @ active + 2 * penalty * output, [slope.sum()]]
+        )
+
+    # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
+    random = np.random.default_rng(seed)
+    noise = inputs.T @ random.normal(size=(len(rows), UNITS)) / np.sqrt(inputs.size)
+    hidden = 0.5 * (fit_ridge(components, rows, wanted, penalty)[:, None] / stretch + 0.1 * noise)
+    bias = -np.quantile(inputs @ hidden, _FIRST_KINKS, axis=0).diagonal()
+    start = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
+    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS})
+
+    hidden, bias, output, offset = unpack(best.x)
+    return Networks((hidden * stretch)[:, None], bias[None], output[None], offset).in_units_of(target)

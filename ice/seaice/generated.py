@@ -1,0 +1,33 @@
+"""A generated ice record for the demo and the tests. It says nothing about the real Arctic."""
+
+import numpy as np
+import xarray as xr
+
+from ice.core import months, polar
+
+TURN = 0.95j  # the planted signal: each month the edge's bulge keeps 95% of its size and turns by 90°
+
+
+def generate_record(years: tuple[int, int], coarsen: int = 8, seed: int = 0) -> xr.Dataset:
+    """A round ice pack with a season and a moving bulge, which persistence cannot follow but a network can."""
+    random = np.random.default_rng(seed)
+    x, y = (axis.reshape(-1, coarsen).mean(axis=1) for axis in (polar.X, polar.Y))
+    place = (x + 1j * y[:, None]) / 1e6  # thousands of km from the pole
+    ocean = (abs(place - (-2.6 + 2.4j)) > 1.3) & (abs(place - (1.5 - 3.5j)) > 1.0)
+    pole_hole = abs(place) <= abs(place).min()
+
+    record, bulge, maps = months.of_years(years), 1 + 0j, []
+    for month in record:
+        bulge = TURN * bulge + 0.22 * complex(*random.normal(size=2))
+        edge = 2.0 + 0.5 * np.cos(2 * np.pi * (month - 2) / 12) + 0.4 * (bulge * np.exp(-1j * np.angle(place))).real
+        siconc = 104 / (1 + np.exp((abs(place) - edge) / 0.2)) - 3 + random.normal(0, 1, place.shape)
+        maps.append(np.where(ocean & ~pole_hole, siconc.clip(0, 100), np.nan))
+    return xr.Dataset(
+        {
+            "siconc": (("time", "y", "x"), np.array(maps, np.float32), {"units": "%"}),
+            "pole_hole": (("time", "y", "x"), np.tile(pole_hole, (len(record), 1, 1))),
+            "ocean": (("y", "x"), ocean),
+        },
+        {"time": months.to_times(record), "y": ("y", y, {"units": "m"}), "x": ("x", x, {"units": "m"})},
+        {"title": "Generated sea-ice concentration", "generated": 1},
+    )

@@ -1,0 +1,124 @@
+"""Seasonal means of one variable, from the monthly files of one CMIP or CESM run."""
+
+import datetime
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import cftime
+import netCDF4
+import numpy as np
+
+from ice.core.errors import InputError
+from ice.core.variables import conversion
+from ice.sources.netcdf import Axes, find_axis, floats, opened
+
+SUMMER = (6, 7, 8)
+WHOLE_YEAR = tuple(range(1, 13))
+LEVEL_TOLERANCE = 1.0  # Pa
+MOST_STEPS = 1_000_000
+
+
+class _Step(NamedTuple):
+    file: "_File"
+    position: int  # on the file's time axis
+    days: int
+
+
+class MonthlyFiles:
+    """Knows which file holds each month. A month that is in two files is taken from the first.
+
+    Values are converted to `units`, if given. `level` picks a pressure level in Pa, if there are levels.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], variable: str, units: str | None = None, level: float | None = None
+    ) -> None:
+        files = [_File(path, variable, units, level) for path in paths]
+        self.steps: dict[tuple[int, int], _Step] = {}
+        self.grid, self.credit, self.generated = files[0].axes.grid, files[0].credit, files[0].generated
+        for file in files:
+            if not file.axes.grid.matches(self.grid):
+                raise InputError(file.path, f"is on another grid than {files[0].path}", "Keep the files of one grid")
+            for position, date in enumerate(file.dates):
+                self.steps.setdefault((date.year, date.month), _Step(file, position, date.daysinmonth))
+
+    def years(self, season: Sequence[int] = SUMMER) -> list[int]:
+        """The years that have every month of the season."""
+        found = sorted({year for year, _ in self.steps})
+        return [year for year in found if all((year, month) in self.steps for month in season)]
+
+    def means(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> Iterator[np.ndarray]:
+        """One (lat, lon) map for each year, with months weighted by their length.
+
+        A cell that is masked in any month is NaN. Only the season is read, one year at a time.
+        """
+        wanted = [(year, self.steps[year, month]) for year in years for month in season]
+        for _, parts in itertools.groupby(_weighted_sums(wanted), key=lambda part: part[0]):
+            _, totals, days = zip(*parts, strict=True)
+            yield sum(totals[1:], totals[0]) / sum(days)
+
+
+def _weighted_sums(wanted: list[tuple[int, _Step]]) -> Iterator[tuple[int, np.ndarray, int]]:
+    """The year, the sum of values times days, and the days, for each stretch of a year within a file."""
+    for file, in_file in itertools.groupby(wanted, key=lambda pair: pair[1].file):
+        with opened(file.path) as data:
+            for year, pairs in itertools.groupby(in_file, key=lambda pair: pair[0]):
+                steps = [step for _, step in pairs]
+                yield year, file.weighted_sum(data[file.variable], steps), sum(step.days for step in steps)
+
+
+class _File:
+    def __init__(self, path: Path, variable: str, units: str | None, level: float | None) -> None:
+        self.path, self.variable = path, variable
+        with opened(path) as file:
+            if variable not in file.variables:
+                raise InputError(path, f"has no variable '{variable}'", "Copy or download it again")
+            values = file[variable]
+            self.axes = Axes(file, values, path)
+            time = find_axis(file, values, "time")
+            if time is None or values.dimensions[0] != time.name or not 0 < time.size <= MOST_STEPS:
+                raise InputError(path, "has no usable time axis as its first dimension", "Use monthly files")
+            self.dates = _mid_months(file, time, path)
+            self.index = [
+                slice(None) if name in self.axes.names else _level_index(file, name, level, path)
+                for name in values.dimensions[1:]
+            ]
+            self.factor, self.offset = conversion(getattr(values, "units", ""), units, path) if units else (1.0, 0.0)
+            self.credit = str(getattr(file, "further_info_url", ""))
+            self.generated = bool(getattr(file, "generated", False))
+
+    def weighted_sum(self, variable: netCDF4.Variable, steps: list[_Step]) -> np.ndarray:
+        first, last = steps[0].position, steps[-1].position
+        maps = floats(variable[(slice(first, last + 1), *self.index)])
+        total = sum(np.multiply(maps[step.position - first], step.days, dtype=float) for step in steps)
+        return self.axes.ordered(np.asarray(total)) * self.factor + self.offset * sum(step.days for step in steps)
+
+
+def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> list[cftime.datetime]:
+    """A date within each step. CESM stamps a month's mean at the first instant of the next month."""
+    bounds = file.variables.get(getattr(time, "bounds", ""))
+    has_bounds = bounds is not None and bounds.shape == (time.size, 2)
+    values = floats(bounds[:]).mean(axis=1) if bounds is not None and has_bounds else floats(time[:])
+    if not (np.isfinite(values).all() and np.all(np.diff(values) >= 0)):
+        raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
+    calendar = getattr(time, "calendar", "standard")
+    dates = np.atleast_1d(cftime.num2date(values, getattr(time, "units", ""), calendar)).tolist()
+    if not has_bounds and "case" in file.ncattrs() and all(date.day == 1 for date in dates):
+        dates = [date - datetime.timedelta(days=1) for date in dates]
+    if len({(date.year, date.month) for date in dates}) < len(set(dates)):
+        raise InputError(path, "has several steps in a month", "Use monthly means")
+    return dates
+
+
+def _level_index(file: netCDF4.Dataset, dimension: str, level: float | None, path: Path) -> int:
+    axis = file.variables.get(dimension)
+    if level is None or axis is None:
+        if file.dimensions[dimension].size == 1:
+            return 0
+        raise InputError(path, f"has the extra dimension '{dimension}'", "Keep time, latitude and longitude")
+    distance = abs(floats(axis[:]) * conversion(getattr(axis, "units", "Pa"), "Pa", path)[0] - level)
+    if not distance.min() <= LEVEL_TOLERANCE:
+        raise InputError(path, f"has no level at {level:g} Pa", "Use a file that has it")
+    return int(distance.argmin())

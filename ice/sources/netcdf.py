@@ -1,0 +1,66 @@
+"""Small reads from model output through netCDF4, which opens a file several times faster than xarray."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+
+from ice.core.errors import InputError, reading
+from ice.core.regrid import standard_order, wrap
+from ice.core.space import Grid
+
+LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
+MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[netCDF4.Dataset]:
+    with LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
+        yield file
+
+
+def floats(values: Any) -> np.ndarray:
+    """What netCDF4 read, with NaN where it is masked."""
+    return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32), copy=False), np.nan)
+
+
+def texts(variable: netCDF4.Variable) -> list[str]:
+    values = variable[:]
+    return [str(text) for text in (netCDF4.chartostring(values) if values.dtype == "S1" else values)]
+
+
+class Axes:
+    """A variable's latitude and longitude axes, and how to put its maps in standard order."""
+
+    def __init__(self, file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> None:
+        lat, lon = (find_axis(file, variable, *names) for names in (("lat", "latitude"), ("lon", "longitude")))
+        if lat is None or lon is None:
+            fault = "is on an unstructured or curvilinear grid, with no latitude and longitude axes"
+            raise InputError(path, fault, "Interpolate it to a latitude-longitude grid")
+        if not 0 < lat.size * lon.size <= MOST_CELLS:
+            raise InputError(path, f"has {lat.size:,} by {lon.size:,} cells", f"The limit is {MOST_CELLS:,}")
+        self.names = lat.name, lon.name
+        self.transposed = variable.dimensions.index(lon.name) < variable.dimensions.index(lat.name)
+        latitudes, longitudes = floats(lat[:]).astype(float), floats(lon[:]).astype(float)
+        self.rows, self.columns = standard_order(latitudes, longitudes)
+        self.grid = Grid(latitudes[self.rows], wrap(longitudes)[self.columns])
+        if not (np.all(np.diff(self.grid.lat) > 0) and np.all(abs(latitudes) < 90.1) and np.isfinite(longitudes).all()):
+            raise InputError(path, "has damaged latitudes or longitudes", "Copy or download it again")
+
+    def ordered(self, maps: np.ndarray) -> np.ndarray:
+        """From the file's order on the last two axes to that of `grid`."""
+        maps = maps.swapaxes(-1, -2) if self.transposed else maps
+        return maps.take(self.rows, -2).take(self.columns, -1)
+
+
+def find_axis(file: netCDF4.Dataset, variable: netCDF4.Variable, *names: str) -> netCDF4.Variable | None:
+    """The coordinate of `variable` that has one of `names` as its own name or its standard name."""
+    for dimension in variable.dimensions:
+        axis = file.variables.get(dimension)
+        if axis is not None and {dimension.lower(), getattr(axis, "standard_name", "")} & set(names):
+            return axis
+    return None

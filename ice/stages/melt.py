@@ -1,0 +1,173 @@
+"""The stages of the melt job. Each skips what is up to date, and `run` does them all in order."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+import xarray as xr
+
+from ice.core.errors import InputError
+from ice.core.fanout import FanOut
+from ice.core.machine import available_cpus
+from ice.core.store import STAMP, Store, fingerprint, signatures
+from ice.hpc.tasks import task_pool
+from ice.melt.datasets import Dataset, Maps
+from ice.melt.emulator import Emulator
+from ice.melt.inventory import citation_table, inventory_table, left_out
+from ice.melt.projection import gather
+from ice.melt.samples import collect
+from ice.melt.settings import MeltSettings
+from ice.melt.validation import validation_table
+from ice.stages import melt_projection
+from ice.stages.melt_inputs import ensemble_fields, training_inputs
+from ice.stages.melt_report import OUTCOME, PROJECTIONS, projection_recipe, write_report
+from ice.stages.workspace import is_stale, labelled, require, workspace, write_csv
+
+log = logging.getLogger(__name__)
+
+
+def inventory(settings: MeltSettings) -> pd.DataFrame:
+    """Write `inventory.csv`, and return it: every data set, and whether it can be used."""
+    with _working(settings) as (store, fan_out):
+        return _inventory(settings, store, fan_out)
+
+
+def train(settings: MeltSettings) -> pd.DataFrame:
+    """Fit each predictor's networks under `models/`, and write and return `validation.csv`."""
+    with _working(settings) as (store, fan_out):
+        return _train(settings, store, fan_out)
+
+
+def project(settings: MeltSettings) -> pd.DataFrame:
+    """Write `projections.nc` and `datasets.csv`. Returns the inventory, with any data set that failed excluded."""
+    with _working(settings) as (store, fan_out):
+        return _project(settings, store, fan_out)
+
+
+def report(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Write the tables and `report.html` from the stored projections. Returns the summary and what was left out."""
+    with workspace(settings) as store:
+        return write_report(settings, store)
+
+
+def run(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Every stage in order, on one Ray. Returns what `report` does."""
+    with _working(settings) as (store, fan_out):
+        _inventory(settings, store, fan_out)
+        if settings.training:
+            _train(settings, store, fan_out)
+        _project(settings, store, fan_out)
+        return write_report(settings, store)
+
+
+@contextmanager
+def _working(settings: MeltSettings) -> Iterator[tuple[Store, FanOut]]:
+    with (
+        workspace(settings) as store,
+        task_pool(settings.workers or available_cpus(), store.path("ray-logs")) as fan_out,
+    ):
+        yield store, fan_out
+
+
+def _inventory(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
+    trained_on = training_inputs(settings, store, fan_out)[1] if settings.training else {}
+    fields = ensemble_fields(settings, store, fan_out)
+    datasets = list(fields.unknown)
+    for predictor in settings.predictors:
+        space, model = None, store.path(f"models/{predictor}")
+        if predictor in trained_on:
+            space = Maps(trained_on[predictor][0]).space
+        elif model.exists():
+            space = Emulator.load(model).space
+        datasets += fields.datasets("survey", predictor, space, settings.baseline, settings.ensemble)
+    return _write_inventory(store, datasets)
+
+
+def _write_inventory(store: Store, datasets: list[Dataset]) -> pd.DataFrame:
+    table = inventory_table(sorted(datasets, key=lambda dataset: dataset.run))
+    table = labelled(table, any(one.generated for one in datasets))
+    write_csv(store, "inventory.csv", fingerprint(table.to_csv()), table)
+    return table
+
+
+def _model_fingerprint(settings: MeltSettings, target: xr.DataArray, datasets: list[Dataset]) -> str:
+    inputs = [(dataset.parts, dataset.years, signatures(dataset.files)) for dataset in datasets]
+    return fingerprint(settings.given_training.fitting.model_dump(), settings.baseline, target.to_dict(), inputs)
+
+
+def _train(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
+    training = settings.given_training
+    target, inputs = training_inputs(settings, store, fan_out)
+    made_from = {name: _model_fingerprint(settings, target, datasets) for name, datasets in inputs.items()}
+    for predictor, datasets in inputs.items():
+        if is_stale(store, f"models/{predictor}", made_from[predictor]):
+            samples = collect(target, datasets, settings.baseline, training.target)
+            emulator = Emulator.train(predictor, samples, target, training.fitting, settings.baseline)
+            with store.writing(f"models/{predictor}", made_from[predictor]) as draft:
+                emulator.save(draft)
+    emulators = {predictor: Emulator.load(store.path(f"models/{predictor}")) for predictor in inputs}
+    scores = validation_table({name: emulator.samples for name, emulator in emulators.items()}).assign(
+        quantity=target.name
+    )
+    scores = labelled(scores, any(emulator.fitted.attrs["generated"] for emulator in emulators.values()))
+    write_csv(store, "validation.csv", fingerprint(made_from), scores)
+    return scores
+
+
+def _emulators(settings: MeltSettings, store: Store, fan_out: FanOut) -> dict[str, Emulator]:
+    """The stored networks, which must be up to date if the settings say how to train them."""
+    if settings.training:
+        target, inputs = training_inputs(settings, store, fan_out)
+        for predictor, datasets in inputs.items():
+            require(store, f"models/{predictor}", _model_fingerprint(settings, target, datasets), "melt train")
+    emulators: dict[str, Emulator] = {}
+    for predictor in settings.predictors:
+        folder = store.path(f"models/{predictor}")
+        if not folder.exists():
+            raise InputError(folder, "does not exist", "Add 'training' to the settings, or copy a trained model there")
+        emulators[predictor] = Emulator.load(folder)
+        if (own := emulators[predictor].fitted.attrs["baseline"].tolist()) != list(settings.baseline):
+            raise InputError(folder, f"was trained with the baseline {own}", "Use that baseline, or train again")
+    return emulators
+
+
+def _project(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
+    emulators = _emulators(settings, store, fan_out)
+    fields = ensemble_fields(settings, store, fan_out)
+    passes = {
+        name: melt_projection.project_predictor(settings, fields, name, emulator)
+        for name, emulator in emulators.items()
+    }
+    datasets = [*fields.unknown, *(dataset for done in passes.values() for dataset in done.datasets)]
+    table = _write_inventory(store, datasets)
+    usable = [dataset for dataset in datasets if not dataset.reason]
+    if not usable:
+        why = f"for one, {datasets[0].reason}" if datasets else f"there is no {' or '.join(settings.predictors)}"
+        raise InputError(settings.ensemble.fields[0], f"has no usable run: {why}", f"See {store.path('inventory.csv')}")
+    for row in left_out(table).itertuples():
+        log.warning("Left out %s %s %s %s: %s", row.model, row.experiment, row.member, row.predictor, row.reason)
+
+    temperatures, measured_from = melt_projection.global_temperatures(settings, fields, passes)
+    recipe = projection_recipe(settings, emulators)
+    made_from = fingerprint(recipe, [done.made_from for done in passes.values()], measured_from, table.to_csv())
+    if is_stale(store, PROJECTIONS, made_from) or not store.has(OUTCOME, made_from):
+        quantity = str(next(iter(emulators.values())).target.name)
+        projections = gather(usable, melt_projection.melt_by_run(passes, emulators, settings.baseline), quantity)
+        projections = melt_projection.with_temperatures(projections, temperatures)
+        generated = any(one.generated for one in usable) or any(
+            one.fitted.attrs["generated"] for one in emulators.values()
+        )
+        projections.attrs |= {
+            **STAMP,
+            "Conventions": "CF-1.11",
+            "baseline": settings.baseline,
+            "recipe": recipe,
+            "generated": int(generated),
+        }
+        write_csv(store, "datasets.csv", made_from, labelled(citation_table(usable), generated))
+        with store.writing(PROJECTIONS, made_from) as draft:
+            projections.to_netcdf(draft, encoding={name: {"zlib": True, "complevel": 1} for name in projections})
+        with store.writing(OUTCOME, made_from) as draft:
+            table.to_json(draft, orient="table")
+    return table

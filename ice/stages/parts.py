@@ -1,0 +1,79 @@
+"""Fan out work whose results are stored one by one, so that a killed job resumes and an addition is cheap."""
+
+import functools
+import logging
+import time
+import urllib.parse
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from ice.core.fanout import Failure, FanOut
+from ice.core.store import Store
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+PROGRESS_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class Task(Generic[Value]):
+    made_from: str
+    compute: Callable[[], Value]
+
+
+@dataclass(frozen=True)
+class Parts(Generic[Value]):
+    """The stored results of one kind, under `parts/KIND/`: arrays, or JSON for any other type."""
+
+    store: Store
+    kind: str
+    value_type: type[Value]
+
+    def complete(self, tasks: Mapping[str, Task[Value]], fan_out: FanOut) -> dict[str, str]:
+        """Compute what is missing or stale. Returns the reason for each failure, which is never stored."""
+        stale = {
+            label: (label, task)
+            for label, task in tasks.items()
+            if not self.store.has(self._name(label), task.made_from)
+        }
+        if stale:
+            log.info("%s: %d to do, %d up to date", self.kind, len(stale), len(tasks) - len(stale))
+        failures, shown = {}, time.monotonic()
+        for done, (label, outcome) in enumerate(fan_out(self._compute, stale), 1):
+            if isinstance(outcome, Failure):
+                failures[label] = outcome.reason
+            if time.monotonic() - shown > PROGRESS_SECONDS:
+                log.info("%s: %d of %d done", self.kind, done, len(stale))
+                shown = time.monotonic()
+        return failures
+
+    def load(self, label: str) -> Value:
+        path = self.store.path(self._name(label))
+        return (
+            np.load(path) if self.value_type is np.ndarray else _json(self.value_type).validate_json(path.read_bytes())
+        )
+
+    def _compute(self, item: tuple[str, Task[Value]]) -> None:
+        label, task = item
+        value = task.compute()
+        with self.store.writing(self._name(label), task.made_from) as draft:
+            self._save(draft, value)
+
+    def _save(self, path: Path, value: Value) -> None:
+        if isinstance(value, np.ndarray):
+            np.save(path, value)
+        else:
+            path.write_bytes(_json(self.value_type).dump_json(value))
+
+    def _name(self, label: str) -> str:
+        suffix = ".npy" if self.value_type is np.ndarray else ".json"
+        return f"parts/{self.kind}/{urllib.parse.quote_plus(label)}{suffix}"
+
+
+_json: Callable[[Any], TypeAdapter] = functools.cache(TypeAdapter)

@@ -1,0 +1,86 @@
+import os
+import signal
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from ice.core.errors import InputError
+from ice.core.fanout import Failure
+from ice.hpc.tasks import task_pool
+from ice.hpc.training import run_in_group
+from ice.seaice.settings import SeaIceSettings
+from ice.stages import seaice
+from ice.training.group import Alone
+from ice.training.loop import Schedule, fit
+
+pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
+
+
+def test_two_workers_equal_one(seaice_file):
+    """48 examples in batches of 47: shares of 24 and 23, then a last batch that leaves one worker none."""
+    results = []
+    for workers in (1, 2):
+        training = {"epochs": 3, "batch_size": 47, "precision": "float32"}
+        path = seaice_file(f"on{workers}", workers=workers, forecasters=["multitask_convlstm"], training=training)
+        settings = SeaIceSettings.load(path)
+        seaice.prepare(settings)
+        results.append(load_file(seaice.train(settings)[0] / "weights.safetensors"))
+        assert "epoch 3 of 3" in (settings.output / "ice.log").read_text()
+    assert results[0]["map.weight"].abs().max() > 1e-3
+    torch.testing.assert_close(*results, rtol=0, atol=2e-5)
+
+
+def test_a_killed_worker_resumes_to_the_same_weights(tmp_path):
+    x = torch.randn(11, 3, generator=torch.Generator().manual_seed(0))
+
+    class Points:
+        def __len__(self):
+            return len(x)
+
+        def read(self, indices):
+            return (x[indices],)
+
+    def train(group, name):
+        class Line(torch.nn.Linear):
+            steps = 0
+
+            def forward(self, points):
+                self.steps += self.training
+                if group.rank == 1 and self.steps == 5 and not (tmp_path / "killed").exists():
+                    (tmp_path / "killed").touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return (super().forward(points)[:, 0] - points.sum(1)) ** 2
+
+        torch.manual_seed(0)
+        model = Line(3, 1)
+        fit(model, Points(), Points(), Schedule(3, 4, 0.1, 9, 0, 0), group, tmp_path / f"{name}.state")
+        if group.rank == 0:
+            torch.save((model.steps, model.weight.detach()), tmp_path / name)
+
+    train(Alone(), "one")
+    run_in_group(lambda group: train(group, "two"), 2, "line", tmp_path)
+    (all_steps, expected), (resumed_steps, weights) = (
+        torch.load(tmp_path / "one"),
+        torch.load(tmp_path / "two"),
+    )
+    assert (all_steps, resumed_steps) == (9, 5)
+    torch.testing.assert_close(weights, expected)
+
+
+def test_the_fan_out_retries_a_dead_worker_and_never_bad_data(tmp_path):
+    def work(name):
+        with (tmp_path / name).open("a") as tries:
+            tries.write("x")
+        if name == "bad":
+            raise InputError("a.nc", "is empty", "Fill it")
+        if name == "fatal" or (name == "unlucky" and (tmp_path / name).read_text() == "x"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return name.upper()
+
+    names = ["good", "bad", "unlucky", "fatal"]
+    with task_pool(2) as fan_out:
+        outcomes = dict(fan_out(work, {name: name for name in names}))
+    expected = ["GOOD", Failure("a.nc: is empty"), "UNLUCKY", Failure("its worker died 3 times")]
+    assert [outcomes[name] for name in names] == expected
+    assert [len((tmp_path / name).read_text()) for name in names] == [1, 1, 2, 3]

@@ -1,0 +1,70 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from ice.core.space import Regions
+from ice.melt.components import Inputs
+from ice.melt.network import fit_ridge
+from ice.melt.samples import Samples
+from ice.melt.settings import Fitting
+from ice.melt.validation import Trainer, split_folds
+
+FITTING = Fitting(networks=2, penalties=[1e-3, 0.3])
+
+
+def samples(cells, count=120):
+    random = np.random.default_rng(0)
+    warming = random.uniform(-1, 5, count)
+    maps = warming[:, None] * random.uniform(0.5, 1, cells) + random.normal(0, 0.1, (count, cells))
+    rows = pd.DataFrame({"model": np.arange(count) % 3, "experiment": "s", "member": "1", "year": np.arange(count)})
+    rows["target"] = 400 + 20 * warming + 200 * np.maximum(warming - 2, 0)
+    return Samples(maps.astype(np.float32), rows, Regions(tuple(map(str, range(cells)))), np.zeros(cells))
+
+
+@pytest.mark.parametrize("cells", [7, 300], ids=["fewer cells than samples", "more"])
+def test_a_fit_in_components_is_the_fit_on_the_maps(cells):
+    data, rows = samples(cells), np.arange(10, 100)
+    area = np.random.default_rng(1).uniform(0.1, 1, cells)
+    target = data.rows.target.values[rows] - data.rows.target.values[rows].mean()
+    components = Inputs(data.anomalies, area).components(rows)
+    weights = fit_ridge(components, rows, target, 0.01)
+
+    centred = data.anomalies - data.anomalies[rows].mean(axis=0, dtype=float)
+    scaled = centred * np.sqrt(area / (area @ centred[rows].var(axis=0)))
+    direct = np.linalg.solve(scaled[rows].T @ scaled[rows] / 90 + 0.01 * np.eye(cells), scaled[rows].T @ target / 90)
+    np.testing.assert_allclose(components.scores @ weights, scaled @ direct, atol=0.05)
+    np.testing.assert_allclose(centred @ components.to_cells(weights[:, None])[:, 0], scaled @ direct, atol=0.05)
+
+
+@pytest.mark.parametrize(("cells", "optimiser"), [(7, "lbfgs"), (300, "lbfgs"), (40, "adam")])
+def test_the_network_finds_a_kink_that_lines_cannot(cells, optimiser):
+    data = samples(cells)
+    fitting = FITTING.model_copy(update={"optimiser": optimiser, "epochs": 300, "learning_rate": 0.02})
+    networks, penalty, held_out = Trainer(data, fitting).run()
+    errors = held_out.sub(data.rows.target, axis=0).pow(2).mean() ** 0.5
+    assert penalty == 1e-3
+    assert errors.network < 0.3 * min(errors.linear, errors.ridge)
+    assert np.std(networks.predict(data.anomalies) - data.rows.target) < 0.3 * errors.linear
+
+
+@pytest.mark.parametrize("cells", [7, 300])
+def test_a_held_out_model_takes_no_part_in_its_own_prediction(cells):
+    data = samples(cells)
+    own = (data.rows.model == 0).values
+    spoiled, others = data.anomalies.copy(), own & (np.arange(120) >= 60)
+    spoiled[others] *= -3
+    changed = replace(data, anomalies=spoiled, rows=data.rows.assign(target=data.rows.target.where(~own, 0)))
+    before, after = (Trainer(one, FITTING).run()[2] for one in (data, changed))
+    np.testing.assert_allclose(after[own & ~others], before[own & ~others], rtol=1e-6)
+    assert not np.allclose(after[~own], before[~own], rtol=0.01)
+
+
+def test_folds_hold_out_models_then_runs_then_blocks_of_years():
+    rows = pd.DataFrame({"model": "A", "experiment": "s", "member": "1", "year": range(10)})
+    assert split_folds(rows)[0].tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
+    assert split_folds(rows.assign(member=list("1212121212")))[0].tolist() == [0, 1] * 5
+    assert (
+        split_folds(rows.assign(member=list("1212121212"), model=list("AAABBBBBBB")))[0].tolist() == [0] * 3 + [1] * 7
+    )

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+from ice.core.polar import polar_grid
+from ice.seaice.settings import SeaIceSettings
+from ice.stages.seaice import prepare
+
+HOLE = np.s_[230:238, 150:158]
+
+
+def write_bin(folder, name, hole=HOLE, missing=np.s_[:0]):
+    codes = np.zeros((448, 304), np.uint8)
+    codes[:100], codes[100], codes[200:260, 120:190], codes[300, 5:7] = 254, 253, 200, (37, 38)
+    codes[hole], codes[missing] = 251, 255
+    folder.mkdir(exist_ok=True)
+    (folder / name).write_bytes(bytes(300) + codes.tobytes())
+    return folder / name
+
+
+def settings_for(folder, maps):
+    (folder / "s.yaml").write_text(f"output: out\ndata: {{concentration: '{maps}'}}")
+    return folder / "s.yaml"
+
+
+def test_land_holes_and_gaps(tmp_path):
+    maps = tmp_path / "maps"
+    for month in ("198711", "198712", "198801"):
+        write_bin(maps, f"nt_{month}_f08_v1.1_n.bin")
+    write_bin(maps, "nt_198803_f08_v1.1_n.bin", missing=np.s_[101:])
+    write_bin(maps, "nt_198804_f08_v1.1_n.bin", hole=np.s_[233:235, 153:155], missing=np.s_[210, 130])
+    cube = xr.open_zarr(prepare(SeaIceSettings.load(settings_for(tmp_path, maps)))).load()
+
+    assert cube.observed.values.tolist() == [True, False, False, False, False, True]
+    assert cube.siconc[1:5].isnull().all()
+    assert cube.pole_hole[[0, 5]].sum(["y", "x"]).values.tolist() == [64, 4]
+    assert cube.siconc[[0, 5]].count(["y", "x"]).values.tolist() == [347 * 304 - 64, 347 * 304 - 5]
+    assert float(cube.siconc.max()) == 80
+    assert (cube.siconc_filled[[0, 5], 200:260, 120:190] == 80).all()
+    assert (cube.siconc_filled[0, :101] == 0).all()
+    area = polar_grid().cell_area.values
+    expected = (area[200:260, 120:190].sum() + area[300, 6]) / 1e6  # 37 is 14.8%, and 38 is 15.2%
+    np.testing.assert_allclose(cube.map_extent[[0, 5]], expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("nt_200002_f13_v1.1_n.bin", lambda data: data[:5000], "is truncated"),
+        ("nt_200002_f13_v1.1_n.bin", lambda data: b"", "is truncated"),
+        ("nt_200002_f13_v1.1_n.bin", lambda data: b"<!DOCTYPE html><html>", "is a web page"),
+        ("nt_200002_f13_v1.1_n.bin", lambda data: bytes(len(data)), "another land mask"),
+        ("nt_200001_f17_v1.1_n.bin", lambda data: data, "holds 2000-01, and so does"),
+        ("unnamed.bin", lambda data: data, "has no date"),
+    ],
+)
+def test_a_bad_file_is_named_and_the_old_cube_stays(tmp_path, ice, name, change, message):
+    good = write_bin(tmp_path / "maps", "nt_200001_f13_v1.1_n.bin")
+    settings = settings_for(tmp_path, "maps")
+    assert ice("seaice", "prepare", settings)[0] == 0
+    before = xr.open_zarr(tmp_path / "out/cube.zarr").load()
+    (tmp_path / "maps" / name).write_bytes(change(good.read_bytes()))
+    status, _, error = ice("seaice", "prepare", settings)
+    assert status == 2
+    assert name in error
+    assert message in error
+    xr.testing.assert_identical(xr.open_zarr(tmp_path / "out/cube.zarr").load(), before)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("nt_201209_f17_v1.1_s.bin", "Antarctic"), ("nt_20200602_f18_nrt_n.bin", "web page")],
+)
+def test_real_bad_files(tmp_path, ice, real_data, name, message):
+    status, _, error = ice("seaice", "prepare", settings_for(tmp_path, real_data / "seaice/bad" / name))
+    assert status == 2
+    assert message in error

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+from ice.core import months
+from ice.core.errors import InputError
+from ice.sources.extent_index import read_extent_index
+from ice.sources.run_table import read_run_table
+
+CLEAN = """model,experiment,member,year,melt_gt
+A-1,historical,r1,1990,410.5
+A-1,ssp585,r1,2090,1300.25
+B,historical,r2,1990,390
+"""
+
+
+def read(folder, text):
+    (folder / "t.csv").write_bytes(text.encode())
+    return read_run_table(folder / "t.csv")
+
+
+def test_a_clean_table(tmp_path):
+    table = read(tmp_path, CLEAN)
+    assert table.name == "melt_gt"
+    assert table.experiment.values.tolist() == ["historical", "ssp585", "historical"]
+    np.testing.assert_array_equal(table, [[410.5, np.nan], [np.nan, 1300.25], [390, np.nan]])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        "Melt, by year\n\n" + CLEAN.replace("\nB", "\n,,,,\n\nB"),
+        CLEAN.replace("model,experiment", "Model,EXPERIMENT").replace("ssp585", "SSP5-8.5"),
+        CLEAN.replace("\n", ",\n").replace("A-1,ssp", "a-1,ssp"),
+        CLEAN + "B,historical,r2,1990,390\nB,historical,r2,2090,-9999\nC,historical,r1,1990,NA\n",
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, text):
+    xr.testing.assert_identical(read(tmp_path, text), read(tmp_path, CLEAN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("390", "lots"), "line 4: melt_gt 'lots' is not a plain number"),
+        (CLEAN.replace("1300.25", '"1,300"'), "line 3: melt_gt '1,300' may have a thousands separator"),
+        (CLEAN.replace("1300.25", "1300,25"), "line 3 has 6 values for 5 columns"),
+        (CLEAN + "B,historical,r2,1990,391\n", "line 5: year '1990' is there twice"),
+        (CLEAN.replace("year", "yr"), "has no header with the columns"),
+        (
+            CLEAN.replace("melt_gt", "melt_gt,more").replace("5\n", "5,1\n").replace("390", "1,1"),
+            "2 value columns",
+        ),
+        (CLEAN + "B,hist", "line 5 has 2 values"),
+    ],
+)
+def test_doubtful_tables_are_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_the_index_drops_missing_months_and_refuses_two_versions(tmp_path):
+    text = (
+        "year, mo,source_dataset, region, extent,   area\n1986, 12, X, N, 13.22, 1\n1987, 12, -9999, N, -9999, -9999\n"
+    )
+    for name, content in {
+        "a": text,
+        "b": text.replace("13.22", "13.4"),
+        "c": text.replace(" N,", " S,"),
+    }.items():
+        (tmp_path / name).write_text(content)
+    assert read_extent_index([tmp_path / "a"]).to_dict() == {months.number(1986, 12): 13.22}
+    with pytest.raises(InputError, match="Keep one version"):
+        read_extent_index([tmp_path / "a", tmp_path / "b"])
+    with pytest.raises(InputError, match="Antarctic"):
+        read_extent_index([tmp_path / "c"])
