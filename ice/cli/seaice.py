@@ -23,6 +23,15 @@ def prepare(file: SettingsFile, overrides: Overrides = None) -> None:
 
 
 @app.command()
+def explore(file: SettingsFile, overrides: Overrides = None) -> None:
+    """Draw the climatology, a year's anomalies and the predictors' correlations."""
+    settings = _load(file, overrides)
+    from ice.stages import seaice
+
+    print(f"The page is {seaice.explore(settings)}")
+
+
+@app.command()
 def train(file: SettingsFile, overrides: Overrides = None) -> None:
     """Fit the forecasters and the baselines."""
     settings = _load(file, overrides)
@@ -44,7 +53,7 @@ def evaluate(file: SettingsFile, overrides: Overrides = None) -> None:
 
 @app.command()
 def forecast(file: SettingsFile, overrides: Overrides = None) -> None:
-    """Forecast the months after the record ends."""
+    """Forecast the months after the record ends, or after forecast.start."""
     settings = _load(file, overrides)
     from ice.stages import seaice
 
@@ -64,9 +73,9 @@ def run(file: SettingsFile, overrides: Overrides = None) -> None:
 
 
 def show_scores(scores: "pd.DataFrame") -> None:
-    from ice.seaice.verify import score_summary
+    from ice.seaice.scores import score_summary
 
-    show_table(score_summary(scores).assign(**scores.filter(["data"]).iloc[0]), "Errors on the test years")
+    show_table(score_summary(scores).assign(**scores.filter(["data"]).iloc[0]), "Errors on the test years", 3)
 
 
 def _show_forecasts(paths: list[Path]) -> None:
@@ -74,8 +83,17 @@ def _show_forecasts(paths: list[Path]) -> None:
 
     for path in paths:
         with xr.open_dataset(path) as data:
-            extents = ", ".join(f"{time:%Y-%m} {value:.2f}" for time, value in data.extent.to_series().items())
-            print(f"{data.title}: extent {extents} million km², in {path}")
+            table = data.drop_dims(["x", "y", "bound"], errors="ignore").to_dataframe()
+            extents = ", ".join(f"{time:%Y-%m} {value:.2f}" for time, value in table.extent.items())
+            print(f"{data.title}, in {path}\n  Extent in million km²: {extents}")
+            for time, row in table[table.index.month == 9].iterrows():
+                interval = (
+                    f" (90% interval {row.extent_low:.2f} to {row.extent_high:.2f})" if "extent_low" in row else ""
+                )
+                print(
+                    f"  September {time.year} mean extent: {row.extent:.2f} million km²{interval}, "
+                    f"on the definition of {data.extent_source}, from data to the end of {data.start}"
+                )
 
 
 def _load(file: Path, overrides: list[str] | None) -> "SeaIceSettings":

@@ -10,6 +10,10 @@ def number(year: int, month: int) -> int:
     return year * 12 + month - 1
 
 
+# No satellite observed from 1987-12-03 to 1988-01-12, yet the monthly files exist and carry no flag.
+SATELLITE_GAP = (number(1987, 12), number(1988, 1))
+
+
 def of_years(years: tuple[int, int]) -> range:
     """Every month from January of the first year to December of the last."""
     return range(number(years[0], 1), number(years[1], 12) + 1)
@@ -22,6 +26,11 @@ def calendar(month: int) -> int:
 
 def label(month: int) -> str:
     return f"{month // 12:04d}-{calendar(month):02d}"
+
+
+def parse(text: str) -> int:
+    """The reverse of `label`."""
+    return number(*map(int, text.split("-")))
 
 
 def listing(months: list[int], most: int = 6) -> str:

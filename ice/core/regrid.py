@@ -1,4 +1,4 @@
-"""Bilinear interpolation from a latitude-longitude grid, as one sparse matrix."""
+"""Bilinear interpolation as one sparse matrix."""
 
 import numpy as np
 from scipy import ndimage, sparse
@@ -28,12 +28,38 @@ def bilinear(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.nd
 
     A grid that circles the globe has no seam. Between its last row and the pole, that row's values hold.
     """
-    rows, north = _along_latitude(lat, np.ravel(to_lat))
-    columns, east = _along_longitude(lon, np.ravel(to_lon))
-    cells = rows[:, :, None] * lon.size + columns[:, None, :]  # (point, 2, 2)
-    weights = north[:, :, None] * east[:, None, :]
+    return _matrix(
+        *_along_latitude(lat, np.ravel(to_lat)), *_along_longitude(lon, np.ravel(to_lon)), lat.size, lon.size
+    )
+
+
+def bilinear_in_plane(y: np.ndarray, x: np.ndarray, to_y: np.ndarray, to_x: np.ndarray) -> sparse.csr_array:
+    """The same on a projected grid, whose axes run either way. A point beyond it has no weights."""
+
+    def along(axis: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sign = np.sign(axis[-1] - axis[0])
+        indices, weights = _neighbours(sign * axis, sign * points)
+        return indices, weights * ((points >= axis.min()) & (points <= axis.max()))[:, None]
+
+    return _matrix(*along(y, np.ravel(to_y)), *along(x, np.ravel(to_x)), y.size, x.size)
+
+
+def mean_of_known(weights: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """Interpolate from the neighbours that have a value, so that NaN does not spread along a coast."""
+    known = ~np.isnan(values)
+    if known.all():
+        return weights @ values
+    with np.errstate(invalid="ignore"):
+        return (weights @ np.where(known, values, 0)) / (weights @ known)
+
+
+def _matrix(
+    rows: np.ndarray, up: np.ndarray, columns: np.ndarray, across: np.ndarray, height: int, width: int
+) -> sparse.csr_array:
+    cells = rows[:, :, None] * width + columns[:, None, :]  # (point, 2, 2)
+    weights = up[:, :, None] * across[:, None, :]
     points = np.repeat(np.arange(len(rows)), 4)
-    matrix = sparse.csr_array((weights.ravel(), (points, cells.ravel())), (len(rows), lat.size * lon.size))
+    matrix = sparse.csr_array((weights.ravel(), (points, cells.ravel())), (len(rows), height * width))
     matrix.eliminate_zeros()
     return matrix
 

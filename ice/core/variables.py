@@ -1,4 +1,4 @@
-"""Names, units and plausible magnitudes of the melt predictors and of the variables that make them."""
+"""Names, units and plausible magnitudes of both jobs' predictors."""
 
 import re
 from dataclasses import dataclass
@@ -43,19 +43,12 @@ def conversion(given: object, wanted: str, where: object) -> tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Predictor:
+class Variable:
     long_name: str
     units: str
-    recipes: tuple[tuple[str, ...], ...]
-    """The variables whose sum it is: in summer files, in CMIP or in CESM history files."""
     lowest: float
     peak: tuple[float, float]
-    """Where the largest value of a summer map must lie. A wrong unit misses it by far."""
-    level: float | None = None  # Pa
-
-    @property
-    def variables(self) -> set[str]:
-        return {name for recipe in self.recipes for name in recipe}
+    """Where the largest value of a monthly or seasonal map must lie. A wrong unit misses it by far."""
 
     def check(self, values: np.ndarray, where: object) -> None:
         """Refuse a map whose magnitude shows that its units are not what the file says."""
@@ -65,13 +58,37 @@ class Predictor:
             raise InputError(where, fault, "Correct its units or its missing value")
 
 
+@dataclass(frozen=True)
+class Predictor(Variable):
+    recipes: tuple[tuple[str, ...], ...]
+    """The variables whose sum it is: in summer files, in CMIP or in CESM history files."""
+    level: float | None = None  # Pa
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for recipe in self.recipes for name in recipe}
+
+
+# Of melt.
 PREDICTORS = {
-    "tas": Predictor("air temperature", "K", (("tas",), ("TREFHT",)), 150, (230, 345)),
-    "zg500": Predictor("500 hPa height", "m", (("zg500",), ("zg",), ("Z500",)), 3500, (4500, 7000), 50_000),
-    "clt": Predictor("cloud cover", "%", (("clt",), ("CLDTOT",)), -20, (5, 125)),
+    "tas": Predictor("air temperature", "K", 150, (230, 345), (("tas",), ("TREFHT",))),
+    "zg500": Predictor("500 hPa height", "m", 3500, (4500, 7000), (("zg500",), ("zg",), ("Z500",)), 50_000),
+    "clt": Predictor("cloud cover", "%", -20, (5, 125), (("clt",), ("CLDTOT",))),
     "radiation": Predictor(
-        "incoming radiation", "W m-2", (("radiation",), ("rsds", "rlds"), ("FSDS", "FLDS")), 0, (150, 1400)
+        "incoming radiation", "W m-2", 0, (150, 1400), (("radiation",), ("rsds", "rlds"), ("FSDS", "FLDS"))
     ),
-    "prsn": Predictor("snowfall", "kg m-2 s-1", (("prsn",), ("PRECSC", "PRECSL")), -1e-4, (5e-7, 3e-3)),
+    "prsn": Predictor("snowfall", "kg m-2 s-1", -1e-4, (5e-7, 3e-3), (("prsn",), ("PRECSC", "PRECSL"))),
 }
 VARIABLES = {name for predictor in PREDICTORS.values() for name in predictor.variables}
+
+ICE_PREDICTORS = {
+    "ps": Variable("surface pressure", "Pa", 30_000, (80_000, 120_000)),
+    "sfcWind": Variable("wind speed at 10 m", "m s-1", 0, (0, 60)),
+    "huss": Variable("near-surface specific humidity", "1", 0, (0, 0.06)),
+    "tas": PREDICTORS["tas"],
+    "rsds": Variable("downward shortwave radiation", "W m-2", 0, (0, 700)),
+    "rlds": Variable("downward longwave radiation", "W m-2", 0, (60, 700)),
+    "prra": Variable("rainfall", "kg m-2 s-1", 0, (0, 3e-3)),
+    "prsn": Variable("snowfall", "kg m-2 s-1", 0, (0, 3e-3)),
+    "tos": Variable("sea surface temperature", "K", 240, (260, 320)),
+}

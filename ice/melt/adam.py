@@ -22,7 +22,7 @@ class _Summers:
     def __len__(self) -> int:
         return len(self.melt)
 
-    def read(self, indices: Sequence[int]) -> tuple[Tensor, ...]:
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
         return self.maps[list(indices)], self.melt[list(indices)]
 
 

@@ -27,6 +27,17 @@ _STYLE: Any = {
 }
 
 
+@contextmanager
+def styled_figure(destination: Path | io.BytesIO, height: float, generated: bool) -> Iterator[Figure]:
+    """Yield a figure to draw on, `height` inches high, and then save it as a PNG."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Figure((9, height), layout="constrained")
+        yield figure
+        if generated:
+            figure.suptitle("Generated data", color="#D55E00", x=0.01, ha="left")
+        figure.savefig(destination, format="png", dpi=130)
+
+
 class Page:
     def __init__(self, title: str, generated: bool) -> None:
         self.title, self.generated = title, generated
@@ -48,14 +59,10 @@ class Page:
 
     @contextmanager
     def figure(self, caption: str, height: float = 3.6) -> Iterator[Figure]:
-        """Yield a figure to draw on, `height` inches high."""
-        with matplotlib.rc_context(_STYLE):
-            figure = Figure((9, height), layout="constrained")
+        """Yield a figure to draw on, and add it to the page."""
+        image = io.BytesIO()
+        with styled_figure(image, height, self.generated) as figure:
             yield figure
-            if self.generated:
-                figure.suptitle("Generated data", color="#D55E00", x=0.01, ha="left")
-            image = io.BytesIO()
-            figure.savefig(image, format="png", dpi=130)
         self.blocks.append({"kind": "figure", "text": caption, "png": base64.b64encode(image.getvalue()).decode()})
 
     def write(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""The ConvLSTM layer: equations 4.2 to 4.6 of Kim et al. (2021), without peephole terms."""
+"""The ConvLSTM layer: equations 4.2 to 4.6 of Kim et al. (2021)."""
 
 import torch
 from torch import Tensor, nn
@@ -6,13 +6,17 @@ from torch.nn import functional
 
 from ice.training.tuning import fused
 
-FUSE_FROM_CELLS = 2**15  # on a smaller map, compiling takes longer than it saves
+FUSE_FROM_CELLS = 2**15  # on a smaller map, or for a few forecasts, compiling takes longer than it saves
 
 
-def cell(gates: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+def cell(gates: Tensor, memory: Tensor, peepholes: Tensor | None) -> tuple[Tensor, Tensor]:
     """The new hidden state and memory, from the four gates' sums side by side on the last axis."""
     admit, forget, candidate, emit = gates.to(memory.dtype).chunk(4, dim=-1)
+    if peepholes is not None:
+        admit, forget = admit + peepholes[0] * memory, forget + peepholes[1] * memory
     memory = forget.sigmoid() * memory + admit.sigmoid() * candidate.tanh()
+    if peepholes is not None:
+        emit = emit + peepholes[2] * memory
     return (emit.sigmoid() * memory.tanh()).to(gates.dtype), memory
 
 
@@ -23,16 +27,20 @@ class ConvLSTM(nn.Module):
     and the arithmetic after it is one compiled kernel. The memory is never held below float32.
     """
 
-    def __init__(self, channels: int, filters: int, kernel: int, fuse_from: int = FUSE_FROM_CELLS) -> None:
+    def __init__(
+        self, channels: int, filters: int, kernel: int, peephole: bool = False, fuse_from: int = FUSE_FROM_CELLS
+    ) -> None:
         super().__init__()
         self.filters, self.fuse_from = filters, fuse_from
         self.gates = nn.Conv2d(channels + filters, 4 * filters, kernel, padding=kernel // 2)
+        self.peepholes = nn.Parameter(torch.zeros(3, filters)) if peephole else None
         with torch.no_grad():  # begin by remembering, as Keras does
             self.gates.get_parameter("bias")[filters : 2 * filters] = 1.0
 
     def forward(self, windows: Tensor) -> Tensor:
         batch, _, rows, columns, _ = windows.shape
-        step = fused(cell, windows.device.type) if rows * columns >= self.fuse_from else cell
+        worth_fusing = self.training and rows * columns >= self.fuse_from
+        step = fused(cell, windows.device.type) if worth_fusing else cell
 
         # Reduced-precision kernels take channels in groups, so fill the last group with zeros.
         spare = -self.gates.in_channels % (8 if windows.is_cuda else 2)
@@ -46,5 +54,5 @@ class ConvLSTM(nn.Module):
         for month in windows.unbind(1):
             both = torch.cat([month, hidden, zeros], dim=-1).permute(0, 3, 1, 2)  # (batch, channel, y, x)
             gates = functional.conv2d(both, weight, bias, padding=self.gates.padding)
-            hidden, memory = step(gates.permute(0, 2, 3, 1), memory)
+            hidden, memory = step(gates.permute(0, 2, 3, 1), memory, self.peepholes)
         return hidden.permute(0, 3, 1, 2)

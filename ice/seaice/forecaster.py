@@ -1,6 +1,7 @@
 """The one interface of networks and baselines, and the post-processing that all of them share."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,33 @@ from ice.core.errors import InputError
 from ice.core.store import STAMP
 from ice.seaice.cube import SICONC_ATTRS
 from ice.seaice.extent import EXTENT_ATTRS, fit_offset, map_extent
-from ice.seaice.record import Record
+from ice.seaice.record import Record, recent_years
 from ice.seaice.settings import Recipe
 
 RECIPE_FILE, FITTED_FILE = "settings.json", "fitted.nc"
+
+_MAP_ATTRS = {
+    "siconc": SICONC_ATTRS,
+    "siconc_raw": {"long_name": "concentration before post-processing", "units": "%", "grid_mapping": "crs"},
+    "probability": {"long_name": "chance of 15% ice or more", "units": "1", "grid_mapping": "crs"},
+}
+_EXTENT_NAMES = {
+    "extent": "the forecaster's stated extent",
+    "map_extent": "extent of the forecast map, with the month's offset",
+    "extent_low": "lower end of the 90% interval",
+    "extent_high": "upper end of the 90% interval",
+}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What a forecaster has to say, with lead as the first axis. Maps are (lead, y, x)."""
+
+    siconc: np.ndarray | None = None  # percent
+    extent: np.ndarray | None = None  # million km²; where it is None or NaN, the map's is stated
+    siconc_raw: np.ndarray | None = None
+    probability: np.ndarray | None = None
+    half_width: np.ndarray | None = None  # of the extent's 90% interval
 
 
 class Forecaster(ABC):
@@ -24,47 +48,89 @@ class Forecaster(ABC):
     recent months to work elsewhere.
     """
 
+    uses_recent_mean = False
+    uses_past_extent = False
+
     def __init__(self, recipe: Recipe, fitted: xr.Dataset) -> None:
-        self.recipe, self.fitted = recipe, fitted
+        self.recipe, self.fitted, self.window = recipe, fitted, recipe.window
+        self.predictors: list[str] = fitted.attrs.get("predictors", "").split()
 
     @abstractmethod
-    def predict(self, past: Record) -> tuple[np.ndarray, np.ndarray]:
-        """Raw concentration (lead, y, x) and extent (lead) after `past.last`. NaN extent means no opinion."""
+    def predict(self, past: Record) -> Prediction:
+        """The months after `past.last`."""
 
     def lacks(self, record: Record, start: int) -> list[int]:
-        """The months that a forecast from `start` needs and the record does not have."""
-        window = range(start - self.recipe.window + 1, start + 1)
-        return [month for month in window if month not in record.observed]
+        """The months without which there can be no forecast from `start`."""
+        present = record.complete if self.predictors else record.observed
+        lacking = {month for month in range(start - self.window + 1, start + 1) if month not in present}
+        return sorted(lacking | {month - 12 for month in self._normals(start) if not record.has_recent_mean(month)})
+
+    def misses(self, record: Record, start: int) -> list[int]:
+        """The months that a forecast would use if the record had them, other than gaps that training knew."""
+        seen = set(months.from_times(self.fitted.observed_time).tolist())
+        wanted = {month for normal in self._normals(start) for month in recent_years(normal)}
+        return sorted(month for month in wanted - record.observed if month in seen or month > max(seen))
+
+    def _normals(self, start: int) -> range:
+        return range(start - self.window + 1, start + self.recipe.leads + 1) if self.uses_recent_mean else range(0)
 
     def forecast(self, record: Record, start: int) -> xr.Dataset:
         """The months after `start`, by `lead`, from no data later than `start`.
 
-        `siconc` is clipped to 0-100 and NaN on land (section 4.5). `extent` is the forecaster's own
-        statement, and `map_extent` that of its map; both are on the definition of the cube's `extent`.
+        `siconc` is clipped to 0-100, and maps are NaN on land (section 4.5). Extents are on the definition of
+        the cube's `extent`.
         """
         self._check(record, start)
         past = record.until(start)
-        siconc, extent = self.predict(past)
-        siconc = np.where(self.fitted.ocean, siconc.clip(0, 100), np.nan).astype(np.float32)
-        leads = np.arange(1, self.recipe.leads + 1)
-        measured = map_extent(siconc, past.read("pole_hole", start), self.fitted.cell_area.to_numpy())
-        measured = (measured + self.fitted.extent_offset.to_numpy()[(start + leads) % 12]).clip(min=0)
-        return xr.Dataset(
-            {
-                "siconc": (("lead", "y", "x"), siconc, SICONC_ATTRS),
-                "extent": ("lead", np.where(np.isnan(extent), measured, extent.clip(min=0)), EXTENT_ATTRS),
-                "map_extent": ("lead", measured, EXTENT_ATTRS),
-            },
-            coords={"lead": ("lead", leads, {"long_name": "months after the last observed month"})},
+        said, leads = self.predict(past), np.arange(1, self.recipe.leads + 1)
+        maps = {name: values for name in _MAP_ATTRS if (values := getattr(said, name)) is not None}
+        extents = {"extent": np.full(len(leads), np.nan) if said.extent is None else said.extent}
+        if said.siconc is not None:
+            maps["siconc"] = said.siconc.clip(0, 100)
+            ice = maps["siconc"] * self.fitted.ocean.to_numpy()
+            extents["map_extent"] = map_extent(
+                ice, past.read("pole_hole", start), self.fitted.cell_area.to_numpy()
+            ) + self.offsets(start)
+            extents["extent"] = np.where(np.isnan(extents["extent"]), extents["map_extent"], extents["extent"])
+        if said.half_width is not None:
+            extents |= {
+                "extent_low": extents["extent"] - said.half_width,
+                "extent_high": extents["extent"] + said.half_width,
+            }
+
+        result = xr.Dataset(
+            coords={"lead": ("lead", leads.astype(np.int32), {"long_name": "months after the start", "units": "1"})}
         )
+        for name, values in maps.items():
+            result[name] = (
+                ("lead", "y", "x"),
+                np.where(self.fitted.ocean, values, np.nan).astype(np.float32),
+                _MAP_ATTRS[name],
+            )
+        for name, values in extents.items():
+            result[name] = "lead", values.clip(min=0).astype(float), {**EXTENT_ATTRS, "long_name": _EXTENT_NAMES[name]}
+        return result
+
+    def targets(self, start: int) -> np.ndarray:
+        """The calendar month of each lead, from 0 to 11."""
+        return (start + np.arange(1, self.recipe.leads + 1)) % 12
+
+    def offsets(self, start: int) -> np.ndarray:
+        return self.fitted.extent_offset.to_numpy()[self.targets(start)]
 
     def _check(self, record: Record, start: int) -> None:
-        if lacking := self.lacks(record, start):
-            fault = f"has no map for {months.listing(lacking)}, which {self.recipe.name} needs"
-            raise InputError("data.concentration", fault, "Add the files of those months")
+        name = self.recipe.name
         if not all(np.array_equal(record.cube[axis], self.fitted[axis]) for axis in "xy"):
-            fault = f"is not on the grid that {self.recipe.name} was fitted on"
+            fault = f"is not on the grid that {name} was fitted on"
             raise InputError("data.concentration", fault, "Use files of that grid, or train again")
+        if absent := [predictor for predictor in self.predictors if predictor not in record.cube]:
+            raise InputError("data.era5", f"gives no {', '.join(absent)}, which {name} was trained with", "Add it")
+        if lacking := self.lacks(record, start):
+            no_map = [month for month in lacking if month not in record.observed]
+            fault = f"has no {'map' if no_map else 'complete predictors'} for {months.listing(no_map or lacking)}, which {name} needs"
+            raise InputError(
+                "data.concentration" if no_map else "data.era5", fault, "Add those months, or set forecast.start"
+            )
 
     def save(self, folder: Path) -> None:
         folder.mkdir()
@@ -73,8 +139,13 @@ class Forecaster(ABC):
         self.fitted.to_netcdf(folder / FITTED_FILE, encoding=packed)
 
 
-def fit_shared(past: Record) -> xr.Dataset:
-    """What every forecaster stores: the grid, the land mask and the extent offset."""
+def fit_shared(past: Record, predictors: list[str] | None = None) -> xr.Dataset:
+    """What every forecaster stores: the grid, the land mask, the extent offset and what it was fitted on."""
     fitted = past.cube[["ocean", "cell_area"]].assign(extent_offset=fit_offset(past.cube))
-    fitted.attrs = {**STAMP, "generated": past.cube.attrs["generated"]}
-    return fitted
+    fitted.attrs = {
+        **STAMP,
+        "generated": past.cube.attrs["generated"],
+        "predictors": " ".join(predictors or []),
+        "extent_source": past.cube.extent.source,
+    }
+    return fitted.assign_coords(observed_time=months.to_times(sorted(past.observed)))

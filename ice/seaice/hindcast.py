@@ -1,5 +1,8 @@
-"""Forecasts as data sets: of the test years, and of the months to come."""
+"""Forecasts as data sets: of the test years, and of the months after a start."""
 
+from pathlib import Path
+
+import netCDF4
 import numpy as np
 import xarray as xr
 
@@ -9,44 +12,91 @@ from ice.core.store import STAMP
 from ice.seaice.forecaster import Forecaster
 from ice.seaice.record import Record
 
+_TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dtype": "int32"}
+_PACKED = {"zlib": True, "complevel": 1}
 
-def hindcast(forecaster: Forecaster, record: Record, targets: list[int]) -> xr.Dataset:
-    """Forecasts over (time, lead, ...), where `time` is the target month.
 
-    They are NaN in the target month's pole hole, and wholly NaN where an input month is missing.
+def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], path: Path) -> None:
+    """Write forecasts over (time, lead, ...), one start at a time. `time` is the target month.
+
+    Maps are NaN in the target month's pole hole, and everything is NaN where an input month is missing.
     """
     leads = range(1, forecaster.recipe.leads + 1)
     starts = sorted({target - lead for target in targets for lead in leads})
-    result = None
-    for start in (start for start in starts if not forecaster.lacks(record, start)):
-        forecast = forecaster.forecast(record, start)
-        if result is None:
-            result = xr.full_like(forecast.expand_dims(time=months.to_times(targets)), np.nan)
-        for lead in (lead for lead in leads if start + lead in targets):
-            where = targets.index(start + lead), lead - 1
-            for name in forecast:
-                result[name].data[where] = forecast[name].data[lead - 1]
-            result.siconc.data[where][record.read("pole_hole", start + lead)] = np.nan
-    if result is None:
+    usable = [start for start in starts if not forecaster.lacks(record, start)]
+    if not usable:
         lacking = months.listing(forecaster.lacks(record, starts[-1]))
-        fault = f"{forecaster.recipe.name} can forecast no test month, as the record lacks {lacking}"
+        fault = f"{forecaster.recipe.name} can forecast no test month, as the inputs lack {lacking}"
         raise InputError("split", fault, "Add those months, or choose other test years")
-    return _described(result, forecaster, record, "hindcasts")
+
+    first = forecaster.forecast(record, usable[0])
+    frame = first.drop_vars(list(first)).assign_coords(time=months.to_times(targets))
+    _described(frame, forecaster, record, "hindcasts", "siconc" in first).to_netcdf(path)
+    with netCDF4.Dataset(path, "a") as file:
+        if "coordinates" in file.ncattrs():
+            file.delncattr("coordinates")  # each map names its own below
+        for name, values in first.items():
+            layout = {**_PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
+            variable = file.createVariable(
+                str(name), values.dtype, ("time", *map(str, values.dims)), fill_value=np.nan, **layout
+            )  # type: ignore[call-overload]
+            variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
+        for start in usable:
+            forecast = first if start == usable[0] else forecaster.forecast(record, start)
+            for lead in (lead for lead in leads if start + lead in targets):
+                for name, values in _without_hole(forecast.sel(lead=lead), record, start + lead).items():
+                    file[str(name)][targets.index(start + lead), lead - 1] = values.to_numpy()
 
 
-def outlook(forecaster: Forecaster, record: Record) -> xr.Dataset:
-    """The months after the record, over (time, ...), with `lead` along `time` and NaN in the pole hole."""
-    start = record.last
-    forecast = forecaster.forecast(record, start)
-    forecast.siconc.data[:, record.read("pole_hole", start)] = np.nan
-    forecast = forecast.assign_coords(time=("lead", months.to_times(start + forecast.lead)))
-    return _described(forecast.swap_dims(lead="time"), forecaster, record, f"forecast from {months.label(start)}")
+def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
+    """The months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
+    forecast = _without_hole(forecaster.forecast(record, start), record, start)
+    targets = start + forecast.lead.to_numpy()
+    forecast = forecast.assign_coords(time=("lead", months.to_times(targets))).swap_dims(lead="time")
+    for values in forecast.values():
+        values.encoding = _PACKED if values.ndim > 1 else {}
+    about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
+    forecast = forecast.assign_coords(
+        forecast_reference_time=xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
+    )
+    return _described(
+        forecast, forecaster, record, f"forecast from data to {months.label(start)}", "siconc" in forecast
+    ).assign_attrs(start=months.label(start))
 
 
-def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, what: str) -> xr.Dataset:
+def _without_hole(forecast: xr.Dataset, record: Record, month: int) -> xr.Dataset:
+    hole = record.read("pole_hole", month)
+    return forecast.assign(
+        {
+            name: values.copy(data=np.where(hole, np.nan, values))
+            for name, values in forecast.items()
+            if "x" in values.dims
+        }
+    )
+
+
+def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, what: str, maps: bool) -> xr.Dataset:
+    """Add the grid, the time bounds and the attributes that CF asks for."""
     generated = int(record.cube.attrs["generated"] or forecaster.fitted.attrs["generated"])
-    title = f"{forecaster.recipe.name} {what}" + (" (generated data)" if generated else "")
-    forecasts = forecasts.assign_coords(record.cube.ocean.coords)
-    forecasts.time.attrs = {"standard_name": "time", "long_name": "first day of the target month"}
-    forecasts.siconc.encoding = {"zlib": True, "complevel": 1}
-    return forecasts.assign_attrs(STAMP, Conventions="CF-1.11", title=title, generated=generated)
+    if maps:
+        forecasts = forecasts.assign_coords(record.cube.ocean.coords).reset_coords("crs")
+        for name in ("x", "y", "lat", "lon"):
+            forecasts[name].encoding = {"_FillValue": None}
+    targets = months.from_times(forecasts.time)
+    forecasts["time_bounds"] = xr.Variable(
+        ("time", "bound"), months.to_times(targets[:, None] + [0, 1]), encoding={**_TIME_ENCODING, "coordinates": None}
+    )
+    forecasts.time.attrs = {
+        "standard_name": "time",
+        "long_name": "first day of the target month",
+        "bounds": "time_bounds",
+    }
+    forecasts.time.encoding = dict(_TIME_ENCODING)
+    return forecasts.assign_attrs(
+        STAMP,
+        Conventions="CF-1.8",
+        title=f"{forecaster.recipe.name} {what}" + (" (generated data)" if generated else ""),
+        history=f"Written by ice {STAMP['ice_version']}",
+        extent_source=forecaster.fitted.attrs["extent_source"],
+        generated=generated,
+    )

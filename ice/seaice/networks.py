@@ -1,14 +1,17 @@
-"""The multi-task CNN and ConvLSTM of Kim et al. (2021), section 4.4.1, and their loss."""
+"""The five networks of Kim et al. (2021), sections 4.2 to 4.4, built from one set of parts."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
 from ice.seaice.convlstm import ConvLSTM
+from ice.training.tuning import autocast, seeded
 
 KERNEL = 5
-POOL = 4
+TUNED_FEATURES = 10_304  # the multi-task root's, for which the default learning rate suits the first dense layer
 
 
 @dataclass(frozen=True)
@@ -23,48 +26,82 @@ class Shape:
     cells: int  # of ocean: outputs for land would never get a gradient, so there are none
 
 
-class MonthsAsChannels(nn.Conv2d):
-    """A padded convolution from (batch, time, y, x, channel) to (batch, filter, y, x)."""
+@dataclass(frozen=True)
+class Layout:
+    recurrent: bool
+    filters: tuple[int, int, int]
+    padded: tuple[bool, bool, bool]
+    pool: int
+    dense: tuple[int, ...]
+    extent_branch: bool = False
 
-    def __init__(self, shape: Shape, filters: int) -> None:
-        super().__init__(shape.window * shape.channels, filters, KERNEL, padding=KERNEL // 2)
+
+_CNN = Layout(False, (128, 32, 8), (False, False, False), 2, (256,))
+LAYOUTS = {
+    "cnn": _CNN,
+    "extent_loss_cnn": _CNN,
+    "convlstm": Layout(True, (16, 128, 32), (True, True, True), 2, (256, 512)),
+    "multitask_cnn": Layout(False, (8, 128, 32), (True, False, False), 4, (256,), extent_branch=True),
+    "multitask_convlstm": Layout(True, (8, 128, 32), (True, False, False), 4, (256,), extent_branch=True),
+}
+
+
+class MonthsAsChannels(nn.Conv2d):
+    """A convolution from (batch, time, y, x, channel) to (batch, filter, y, x)."""
 
     def forward(self, windows: Tensor) -> Tensor:
         return super().forward(windows.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2))
 
 
-class MultiTask(nn.Module):
-    """One root, and a branch each for the map and the extent. All values in and out are scaled."""
+class PaperNetwork(nn.Module):
+    """One root, a branch for the map and, if multi-task, one for the extent. All values in and out are scaled."""
 
-    def __init__(self, first: nn.Module, filters: int, shape: Shape) -> None:
+    def __init__(self, layout: Layout, shape: Shape, peephole: bool = False) -> None:
         super().__init__()
         self.leads = shape.leads
-        layers, size = [first], (shape.rows, shape.columns)
-        for before, after in ((filters, 128), (128, 32)):
-            size = (max(1, size[0] // POOL), max(1, size[1] // POOL))
-            padding = 0 if min(size) >= 2 * KERNEL else KERNEL // 2  # a small test grid would vanish
-            # Pooling before ReLU gives the same values for a sixteenth of the work.
-            layers += [nn.MaxPool2d(POOL), nn.ReLU(), nn.Conv2d(before, after, KERNEL, padding=padding)]
-            size = (size[0] + 2 * padding - KERNEL + 1, size[1] + 2 * padding - KERNEL + 1)
-        self.convolutions = nn.Sequential(*layers, nn.ReLU(), nn.Flatten())
-        self.convolutions.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.dense = nn.Sequential(nn.Linear(32 * size[0] * size[1], 256), nn.ReLU())
-        self.map = _starting_at_zero(nn.Linear(256, shape.leads * shape.cells))
-        self.extent = nn.Sequential(
-            *(nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 32), nn.ReLU(), nn.Linear(32, 8), nn.ReLU()),
-            _starting_at_zero(nn.Linear(8, shape.leads)),
-        )
+        self.convolutions, features = _convolutions(layout, shape, peephole)
+        self.dense = _dense(features, *layout.dense)
+        self.map = _starting_at_zero(nn.Linear(layout.dense[-1], shape.leads * shape.cells))
+        self.extent = None
+        if layout.extent_branch:
+            self.extent = _dense(layout.dense[-1], 128, 32, 8).append(_starting_at_zero(nn.Linear(8, shape.leads)))
 
-    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
+        # Adam moves every weight alike, so a sum over more features moves further in a step, until its ReLU dies.
+        self.damping = min(1.0, TUNED_FEATURES / features)
+        self.dense[0].get_parameter("weight").data /= self.damping
+
+    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor | None]:
         """From (batch, time, y, x, channel) to (batch, lead, cell) and (batch, lead).
 
         The convolutions run in the precision of `windows`. The dense layers stay in float32: at these
         batch sizes, converting their weights would cost more than multiplying by them.
         """
-        with torch.autocast(windows.device.type, torch.bfloat16, enabled=windows.dtype == torch.bfloat16):
-            features = self.convolutions(windows)
-        root = self.dense(features.float())
-        return self.map(root).unflatten(1, (self.leads, -1)), self.extent(root)
+        with autocast(windows):
+            features = self.convolutions(windows).permute(0, 2, 3, 1).flatten(1)  # as they lie in memory
+        root = self.dense(features.float() * self.damping)
+        return self.map(root).unflatten(1, (self.leads, -1)), self.extent(root) if self.extent else None
+
+
+def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequential, int]:
+    """Three layers with ReLU and pooling between them, and the number of features that they give."""
+    layers, size, before = nn.Sequential(), [shape.rows, shape.columns], shape.window * shape.channels
+    for depth, (filters, padded) in enumerate(zip(layout.filters, layout.padded, strict=True)):
+        if depth:  # pooling before ReLU gives the same values for a fraction of the work
+            layers.extend([nn.MaxPool2d(layout.pool), nn.ReLU()])
+            size = [side // layout.pool for side in size]
+        padding = KERNEL // 2 if padded or min(size) < 4 * KERNEL - 2 else 0  # a small test grid would vanish
+        if depth == 0 and layout.recurrent:
+            layers.append(ConvLSTM(shape.channels, filters, KERNEL, peephole))
+        else:
+            layers.append((nn.Conv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding=padding))
+        size, before = [side + 2 * padding - KERNEL + 1 for side in size], filters
+    layers.append(nn.ReLU()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return layers, before * math.prod(size)
+
+
+def _dense(*widths: int) -> nn.Sequential:
+    pairs = itertools.pairwise(widths)
+    return nn.Sequential(*(layer for before, after in pairs for layer in (nn.Linear(before, after), nn.ReLU())))
 
 
 def _starting_at_zero(layer: nn.Linear) -> nn.Linear:
@@ -74,31 +111,6 @@ def _starting_at_zero(layer: nn.Linear) -> nn.Linear:
     return layer
 
 
-def build_network(name: str, shape: Shape, seed: int) -> MultiTask:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        recurrent = name == "multitask_convlstm"
-        first = ConvLSTM(shape.channels, 8, KERNEL) if recurrent else MonthsAsChannels(shape, 8)
-        return MultiTask(first, 8, shape)
-
-
-class MultiTaskLoss(nn.Module):
-    """Each example's masked map RMSE in percent plus its squared extent error in million km² (section 4.1).
-
-    A target that is NaN is left out: the pole hole, a gap, a month outside the split.
-    """
-
-    def __init__(self, network: MultiTask, map_scale: float, extent_scale: float) -> None:
-        super().__init__()
-        self.network, self.map_scale, self.extent_scale = network, map_scale, extent_scale
-
-    def forward(self, windows: Tensor, maps: Tensor, extents: Tensor) -> Tensor:
-        forecast_maps, forecast_extents = self.network(windows)
-        map_error = (_masked_square(forecast_maps, maps) + 1e-12).sqrt()  # the root has no slope at zero
-        return self.map_scale * map_error + self.extent_scale**2 * _masked_square(forecast_extents, extents)
-
-
-def _masked_square(forecast: Tensor, target: Tensor) -> Tensor:
-    known = ~target.isnan()
-    error = torch.where(known, forecast - target, 0.0)
-    return error.square().flatten(1).sum(1) / known.flatten(1).sum(1).clamp(min=1)
+def build_network(name: str, shape: Shape, seed: int, peephole: bool = False) -> PaperNetwork:
+    with seeded(seed):
+        return PaperNetwork(LAYOUTS[name], shape, peephole)

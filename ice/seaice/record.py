@@ -11,8 +11,14 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.store import fingerprint
+from ice.seaice.cube import mean_of, predictors_of
 
 CACHE_BYTES = 2**29
+RECENT_YEARS = 10
+
+
+def recent_years(month: int) -> range:
+    return range(month - 12 * RECENT_YEARS, month, 12)
 
 
 class Record:
@@ -27,11 +33,18 @@ class Record:
         self.first = int(months.from_times(cube.time)[0])
         self.observed = frozenset(months.from_times(cube.time[cube.observed]).tolist())
 
-        @functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))
+        self.predictors = predictors_of(cube)
+        means = cube[[mean_of(name.removesuffix("_mean")) for name in self.predictors]]
+        lacking = {
+            month for series in means.values() for month in months.from_times(cube.time[series.isnull()]).tolist()
+        }
+        self.complete = self.observed - lacking  # the months that have every predictor too
+
         def read(name: str, step: int) -> np.ndarray:
-            return np.asarray(dask.compute(cube[name].data[step], scheduler="synchronous")[0])
+            return np.asarray(dask.compute(cube.variables[name].data[step], scheduler="synchronous")[0])
 
         self._read = read
+        self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
 
     @property
     def last(self) -> int:
@@ -42,6 +55,7 @@ class Record:
         past = copy.copy(self)
         past.cube = self.cube.isel(time=slice(max(0, last - self.first + 1)))
         past.observed = frozenset(month for month in self.observed if month <= last)
+        past.complete = self.complete & past.observed
         return past
 
     def within(self, years: tuple[int, int]) -> list[int]:
@@ -52,7 +66,8 @@ class Record:
         """One observed month of a variable. The array is shared, so do not write to it."""
         if month not in self.observed:
             raise LookupError(f"{months.label(month)} is not in the record")
-        return self._read(name, month - self.first)
+        # Rolling means come back to each month's ice many times. Nothing else is worth its memory.
+        return (self._read_and_keep if name == "siconc_filled" else self._read)(name, month - self.first)
 
     def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
         """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""
@@ -65,6 +80,13 @@ class Record:
             count += known
         return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
 
+    def recent_mean(self, name: str, month: int) -> np.ndarray:
+        """The mean of the same calendar month in the previous ten years, or in as many as there are."""
+        return self.mean(name, recent_years(month))
+
+    def has_recent_mean(self, month: int) -> bool:
+        return not self.observed.isdisjoint(recent_years(month))
+
     def climatology(self, name: str, chosen: Iterable[int]) -> xr.DataArray:
         """The mean of each calendar `month` over `chosen`."""
         chosen = list(chosen)
@@ -74,5 +96,6 @@ class Record:
     def fingerprint(self) -> str:
         """Changes only if the data do, so that a longer record leaves earlier fits up to date."""
         cube = self.cube
-        content = [cube[name].to_numpy().tolist() for name in ("x", "y", "digest", "extent")]
+        names = ("x", "y", "digest", "extent", *(name for name in self.predictors if cube[name].ndim == 1))
+        content = {name: cube[name].to_numpy().tolist() for name in names}
         return fingerprint(self.first, content, cube.attrs["generated"])

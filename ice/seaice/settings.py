@@ -1,45 +1,69 @@
 """The settings of the sea-ice job, and their defaults."""
 
 import itertools
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from ice.core import months
 from ice.core.errors import InputError
-from ice.core.settings import AnyCase, AnyCaseNames, JobSettings, Locations, Section, Years
+from ice.core.settings import AnyCase, AnyCaseNames, JobSettings, Location, Locations, Section, Years
 
 Name = Literal[
+    "unet",
+    "cnn",
+    "extent_loss_cnn",
+    "convlstm",
     "multitask_cnn",
     "multitask_convlstm",
     "persistence",
     "climatology",
     "recent_mean",
+    "trend",
     "anomaly_persistence",
     "damped_persistence",
+    "sarima",
+    "var",
 ]
-ALWAYS_SCORED: tuple[Name, ...] = ("persistence", "climatology", "anomaly_persistence", "damped_persistence")
+REFERENCE: Name = "damped_persistence"
+ALWAYS_SCORED: tuple[Name, ...] = ("persistence", "climatology", "anomaly_persistence", REFERENCE)
 
-# The paper's choices, which apply unless the settings give their own.
-NETWORK_DEFAULTS = {
-    "multitask_cnn": {"window": 1, "batch_size": 32},
-    "multitask_convlstm": {"window": 12, "batch_size": 4},
+# Each network's window and batch size, unless the settings give their own. Those of the paper's are the paper's.
+NETWORKS = {
+    "unet": (12, 8),
+    "cnn": (1, 4),
+    "extent_loss_cnn": (1, 4),
+    "convlstm": (12, 4),
+    "multitask_cnn": (1, 32),
+    "multitask_convlstm": (12, 4),
 }
 
 
+def _year_and_month(value: Any) -> Any:
+    if not (date := re.fullmatch(r"(\d{4})[-/.]?(0?[1-9]|1[0-2])(?:[-/.]\d\d?)?", str(value).strip())):
+        raise ValueError(f"write the month as 2016-05, not '{value}'")
+    return months.label(months.number(int(date[1]), int(date[2])))
+
+
 class Data(Section):
-    concentration: Locations = Field(examples=["data/nsidc0051"])
-    """NSIDC-0051 monthly files."""
+    concentration: Locations = Field(examples=["data/concentration"])
+    """Daily or monthly files of one final product, and of a near-real-time one for the latest months."""
     extent_index: Locations | None = Field(None, examples=["data/index"])
     """The Sea Ice Index files. Without them, extent is measured on the observed maps."""
+    era5: Locations | None = None
+    """NetCDF or GRIB files, or one table of area means. Without them the networks see concentration alone."""
+    regions: Location | None = None
+    """NSIDC's region mask, region_n.msk, for scores by region."""
 
 
 class Split(Section):
     """First and last years, inclusive, by target month."""
 
-    train: Years = Field(examples=[[1979, 2008]])
+    train: Years = Field(examples=[[1979, 2004]])
     """Networks are scaled and trained on these years."""
-    validation: Years = Field(examples=[[2009, 2012]])
-    """These decide when training stops."""
+    validation: Years = Field(examples=[[2005, 2012]])
+    """These decide when training stops, and calibrate the probabilities."""
     test: Years = Field(examples=[[2013, 2016]])
     """These are only scored."""
 
@@ -56,18 +80,41 @@ class Split(Section):
 
 
 class Training(Section):
-    epochs: int = Field(20, ge=1)
+    epochs: int = Field(16, ge=1)
     """An upper limit. The learning rate falls to zero over this many."""
-    patience: int = Field(5, ge=1)
+    patience: int = Field(8, ge=1)
     """Epochs without a better validation loss before training stops."""
     batch_size: int | None = Field(None, ge=1)
-    """Over all workers together. Default: 32 for the CNN, 4 for the ConvLSTM."""
+    """Over all workers together. Default: 8 crops for unet, 32 for multitask_cnn, else 4."""
     learning_rate: float = Field(1e-3, gt=0)
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
     """Of the convolutions. `auto` is bfloat16 where the hardware has it."""
     seed: int = Field(0, ge=0, lt=2**32)
+    extent_weight: float = Field(1.0, ge=0)
+    """Of the extent's squared error, in the multi-task and extent-loss networks."""
+    peephole: bool = False
+    """Let the ConvLSTMs' gates see their memory, as the paper's equations do and its code does not."""
     checkpoint_seconds: float = Field(20, ge=0)
     """The most work that an interruption can lose."""
+    cache_gb: float = Field(1.5, gt=0)
+    """Memory for scaled months in each CPU worker. A larger cube is read again as needed."""
+
+
+class Explore(Section):
+    year: int | None = None
+    """The year whose anomalies are drawn. Default: the one with the least ice."""
+
+
+class Evaluate(Section):
+    others: Locations | None = None
+    """Other groups' forecast files, laid out as the hindcasts are, to score with the same masks."""
+
+
+class Forecast(Section):
+    start: Annotated[str, BeforeValidator(_year_and_month)] | None = None
+    """The last month of data to use, such as 2016-05. Default: the end of the record."""
+    allow_gaps: bool = False
+    """Forecast even if some of the months behind a ten-year mean are missing."""
 
 
 class SeaIceSettings(JobSettings):
@@ -77,23 +124,24 @@ class SeaIceSettings(JobSettings):
     """Training processes. Default: one for each visible GPU, else 1. A single worker needs no Ray."""
     data: Data
     split: Split | None = None
-    leads: int = Field(1, ge=1, le=12)
+    leads: int = Field(1, ge=1, le=12, examples=[6])
     """Forecast from 1 to this many months ahead."""
     window: int | None = Field(None, ge=1, le=120)
-    """Months that a network sees. Default: 1 for the CNN, 12 for the ConvLSTM."""
-    forecasters: Annotated[list[Name], AnyCaseNames, Field(min_length=1)] = [
-        "multitask_cnn",
-        "multitask_convlstm",
-        "damped_persistence",
-    ]
-    """The four simple baselines are scored as well, whether or not they are named."""
+    """Months that the paper's networks see. Default: 1 for the CNNs, 12 for the ConvLSTMs."""
+    forecasters: Annotated[list[Name], AnyCaseNames, Field(min_length=1)] = ["unet", REFERENCE, "recent_mean", "trend"]
+    """Any of unet, cnn, extent_loss_cnn, convlstm, multitask_cnn, multitask_convlstm, persistence, climatology,
+    recent_mean, trend, anomaly_persistence, damped_persistence, sarima and var. Climatology and the three kinds of
+    persistence are always scored."""
     training: Training = Training()
+    explore: Explore = Explore()
+    evaluate: Evaluate = Evaluate()
+    forecast: Forecast = Forecast()
 
     @property
     def periods(self) -> Split:
-        """The split, which every stage but `prepare` needs."""
+        """The split, which `train` and `evaluate` need."""
         if self.split is None:
-            example = "split: {train: [1979, 2008], validation: [2009, 2012], test: [2013, 2016]}"
+            example = "split: {train: [1979, 2004], validation: [2005, 2012], test: [2013, 2016]}"
             raise InputError(self.source, "'split' is missing", f"Add a line such as {example}")
         return self.split
 
@@ -103,18 +151,17 @@ class SeaIceSettings(JobSettings):
 
     def recipe(self, name: str) -> "Recipe":
         split = self.periods
-        recipe = Recipe(name=name, leads=self.leads, test_from=split.test[0])
-        if name not in NETWORK_DEFAULTS:
-            return recipe
-        defaults = NETWORK_DEFAULTS[name]
-        batch_size = self.training.batch_size or defaults["batch_size"]
-        return recipe.model_copy(
-            update={
-                "window": self.window or defaults["window"],
-                "train": split.train,
-                "validation": split.validation,
-                "training": self.training.model_copy(update={"batch_size": batch_size}),
-            }
+        if name not in NETWORKS:
+            return Recipe(name=name, leads=self.leads, test_from=split.test[0])
+        window, batch_size = NETWORKS[name]
+        return Recipe(
+            name=name,
+            leads=self.leads,
+            test_from=split.test[0],
+            window=window if name == "unet" else self.window or window,
+            train=split.train,
+            validation=split.validation,
+            training=self.training.model_copy(update={"batch_size": self.training.batch_size or batch_size}),
         )
 
 
@@ -132,9 +179,9 @@ class Recipe(Section):
 
     @property
     def is_network(self) -> bool:
-        return self.name in NETWORK_DEFAULTS
+        return self.name in NETWORKS
 
     @property
     def identity(self) -> dict[str, object]:
         """The part that can change the result."""
-        return self.model_dump(exclude={"training": {"checkpoint_seconds"}})
+        return self.model_dump(exclude={"training": {"checkpoint_seconds", "cache_gb"}})

@@ -1,4 +1,4 @@
-"""Score hindcasts against the record. One verifier serves every forecaster."""
+"""Compare forecasts with the record, case by case, as sums that add over months and regions."""
 
 from collections.abc import Mapping
 
@@ -8,68 +8,110 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.seaice.extent import ICE_EDGE
+from ice.core.regrid import fill_from_nearest
+from ice.seaice.extent import ICE_EDGE, map_extent
 from ice.seaice.record import Record
 
+ARCTIC = "all"
+MOST_UNFORECAST = 0.05  # of the observed water, which another group's land mask may cover
 
-def monthly_errors(hindcast: xr.Dataset, record: Record) -> pd.DataFrame:
-    """Sums over the observed water cells, for each target `time` and `lead` that has a forecast."""
-    area, rows = record.cube.cell_area.to_numpy(), {}
-    for time in hindcast.time.to_numpy():
-        month = int(months.from_times(time))
-        observed, extent = record.read("siconc", month), record.read("extent", month)
+
+class Verifier:
+    """One verifier serves every forecaster. `offset` is that of `fit_offset`, and `regions` are masks by name."""
+
+    def __init__(self, record: Record, offset: xr.DataArray, regions: Mapping[str, np.ndarray]) -> None:
+        self.record, self.offset = record, offset.to_numpy()
+        self.area = record.cube.cell_area.to_numpy()
+        self.regions = [ARCTIC, *regions]
+        self.region_of = (
+            np.select(list(regions.values()), range(1, len(regions) + 1)) if regions else np.zeros(self.area.shape, int)
+        )
+
+    def errors(self, forecasts: Mapping[str, xr.Dataset], targets: list[int]) -> pd.DataFrame:
+        """A row for each `forecaster`, target `time`, `lead` and `region` that has a forecast."""
+        rows = {}
+        for month, time in zip(targets, months.to_times(targets), strict=True):
+            observed = self.record.read("siconc", month)
+            for name, data in forecasts.items():
+                if time in data.indexes["time"]:
+                    own = data.sel(time=time).load()
+                    for place, lead in enumerate(own.lead.to_numpy().tolist()):
+                        case = {
+                            str(key): values.to_numpy()[place] for key, values in own.items() if "lead" in values.dims
+                        }
+                        for region, sums in zip(
+                            self.regions, self._case(case, observed, month, data.attrs), strict=False
+                        ):
+                            rows[name, time, lead, region] = sums
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["forecaster", "time", "lead", "region"])
+
+    def _case(
+        self, case: dict[str, np.ndarray], observed: np.ndarray, month: int, attrs: Mapping
+    ) -> list[dict[str, float]]:
+        stated, truth = float(case.get("extent", np.nan)), float(self.record.read("extent", month))
+        if "siconc" not in case or np.isnan(case["siconc"]).all():
+            return [] if np.isnan(stated) else [{"extent": stated, "observed_extent": truth, **_covered(case, truth)}]
+
         water = ~np.isnan(observed)
-        forecasts = hindcast.sel(time=time).load()
-        for lead in forecasts.lead[forecasts.extent.notnull()].to_numpy():
-            forecast = forecasts.sel(lead=lead)
-            predicted, actual = forecast.siconc.to_numpy()[water].astype(float), observed[water]
-            rows[time, lead] = {
-                "cells": water.sum(),
-                "all_cells": water.size,
-                "squared": np.square(predicted - actual).sum(),
-                "absolute": np.abs(predicted - actual).sum(),
-                "wrong_area": area[water][(predicted >= ICE_EDGE) != (actual >= ICE_EDGE)].sum() / 1e6,
-                "extent_error": float(forecast.extent - extent),
-                "map_extent_error": float(forecast.map_extent - extent),
-            }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["time", "lead"])
+        maps = {
+            name: _checked(case[name] * factor, water, top, f"{name} for {months.label(month)}", attrs)
+            for name, factor, top in (("siconc", attrs.get("to_percent", 1), 100), ("probability", 1, 1))
+            if name in case
+        }
+        rows = self._sums(maps | {name: case[name] for name in case.keys() & {"siconc_raw"}}, observed, water)
+        measured = map_extent(np.where(water, maps["siconc"], 0), self.record.read("pole_hole", month), self.area)
+        measured = float(case.get("map_extent", measured + self.offset[month % 12]))
+        whole = {"extent": measured if np.isnan(stated) else stated, "map_extent": measured, "observed_extent": truth}
+        rows[0] |= {**whole, "all_cells": water.size, **_covered(case, truth)}
+        return rows
+
+    def _sums(self, maps: dict[str, np.ndarray], observed: np.ndarray, water: np.ndarray) -> list[dict[str, float]]:
+        """For the whole Arctic, then for each region, over the observed water cells."""
+        actual, area = observed[water].astype(float), self.area[water] / 1e6
+        error, ice, forecast_ice = maps["siconc"][water] - actual, actual >= ICE_EDGE, maps["siconc"][water] >= ICE_EDGE
+        cells = {
+            "cells": np.ones_like(area),
+            "observed": actual,
+            "squared": error * error,
+            "absolute": abs(error),
+            "over": area * (forecast_ice & ~ice),
+            "under": area * (ice & ~forecast_ice),
+            "right": forecast_ice == ice,
+            "extent": area * forecast_ice,
+            "observed_extent": area * ice,
+        }
+        if "probability" in maps:
+            cells["brier"] = np.square(maps["probability"][water] - ice, dtype=float)
+        if "siconc_raw" in maps:
+            cells["squared_raw"] = np.square(maps["siconc_raw"][water] - actual)
+        regions = self.region_of[water]
+        sums = {name: np.bincount(regions, values, len(self.regions)) for name, values in cells.items()}
+        by_region = [{name: values[place] for name, values in sums.items()} for place in range(1, len(self.regions))]
+        return [{name: values.sum() for name, values in sums.items()}, *by_region]
 
 
-def pooled_scores(errors: pd.DataFrame) -> dict[str, float]:
-    """Concentration errors are in percentage points, unweighted. Areas are in million km²."""
-    total = errors.sum(skipna=False)
-    return {
-        "rmse": np.sqrt(total.squared / total.cells),
-        "rmse_all_cells": np.sqrt(total.squared / total.all_cells),  # the paper's measure, which counts land
-        "mae": total.absolute / total.cells,
-        "iiee": total.wrong_area / len(errors),
-        "extent_rmse": np.sqrt(np.square(errors.extent_error).mean()),
-        "map_extent_rmse": np.sqrt(np.square(errors.map_extent_error).mean()),
-        "months": len(errors),
-    }
+def _covered(case: dict[str, np.ndarray], truth: float) -> dict[str, float]:
+    if not {"extent_low", "extent_high"} <= case.keys() or np.isnan(truth + case["extent_low"] + case["extent_high"]):
+        return {}
+    return {"covered": float(case["extent_low"] <= truth <= case["extent_high"])}
 
 
-def shared_errors(hindcasts: Mapping[str, xr.Dataset], record: Record) -> pd.DataFrame:
-    """Monthly errors by `forecaster`, `time` and `lead`, for the cases that every forecaster has."""
-    errors = pd.concat({name: monthly_errors(data, record) for name, data in hindcasts.items()}, names=["forecaster"])
-    shared = errors[errors.groupby(["time", "lead"]).cells.transform("size") == len(hindcasts)]
+def _checked(values: np.ndarray, water: np.ndarray, top: float, what: str, attrs: Mapping) -> np.ndarray:
+    """Every forecast is scored on the same cells, so the few that it leaves blank take their neighbour's value."""
+    where, blank = attrs.get("path", "a hindcast"), np.isnan(values[water]).mean()
+    if blank > MOST_UNFORECAST:
+        raise InputError(where, f"has no {what} in {blank:.0%} of the observed water", "Give 0 where there is no ice")
+    values = fill_from_nearest(values) if blank else values
+    if values[water].min() < -0.001 * top or values[water].max() > 1.001 * top:
+        raise InputError(where, f"has {what} outside 0 to {top}", "Correct its units, and give land as NaN")
+    return values
+
+
+def on_shared_cases(errors: pd.DataFrame, ours: list[str]) -> pd.DataFrame:
+    """Keep the months and leads that all of `ours` forecast, so that their scores can be compared."""
+    cases = errors.xs(ARCTIC, level="region").index.to_frame(index=False)
+    counts = cases[cases.forecaster.isin(ours)].groupby(["time", "lead"]).size()
+    shared = errors[errors.index.droplevel(["forecaster", "region"]).isin(counts.index[counts == len(ours)])]
     if shared.empty:
         raise InputError("split", "no test month has a forecast from every forecaster", "Choose other test years")
     return shared
-
-
-def score_table(errors: pd.DataFrame) -> pd.DataFrame:
-    """The columns `forecaster, lead, metric, value`."""
-    rows = [
-        (name, lead, metric, value)
-        for name, own in errors.groupby("forecaster", sort=False)
-        for lead, cases in own.groupby("lead")
-        for metric, value in pooled_scores(cases).items()
-    ]
-    return pd.DataFrame(rows, columns=["forecaster", "lead", "metric", "value"])
-
-
-def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
-    """`score_table` with a column for each metric, best first within each lead."""
-    wide = scores.pivot(index=["forecaster", "lead"], columns="metric", values="value")[scores.metric.unique()]
-    return wide.astype({"months": int}).reset_index().sort_values(["lead", "rmse"]).rename_axis(columns=None)

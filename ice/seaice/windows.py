@@ -8,69 +8,66 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ice.seaice.networks import Shape
+Cells = tuple[slice, slice] | tuple[()]
+Reader = Callable[[int], Tensor]
 
-CPU_CACHE_BYTES = 2**30
 
+def cached_months(
+    readers: Sequence[tuple[Callable[[int], np.ndarray], torch.dtype]],
+    sample: int,
+    device: torch.device,
+    cpu_bytes: float,
+) -> list[Reader]:
+    """Readers of months as tensors on the training device, which keep the latest up to a fixed size.
 
-class Months:
-    """Scaled months as tensors on the training device, with the latest kept up to a fixed size.
-
-    `read_inputs(month)` gives (y, x, channel). `read_targets(month)` gives (cell,) and the extent.
+    On a GPU that size is a quarter of its memory. `sample` is any month that all readers can read.
     """
+    budget = torch.cuda.get_device_properties(device).total_memory / 4 if device.type == "cuda" else cpu_bytes
+    capacity = int(budget / sum(read(sample).size * dtype.itemsize for read, dtype in readers))
 
-    def __init__(
-        self,
-        read_inputs: Callable[[int], np.ndarray],
-        read_targets: Callable[[int], tuple[np.ndarray, float]],
-        shape: Shape,
-        device: torch.device,
-        dtype: torch.dtype,
-    ) -> None:
-        self.shape = shape
-        on_gpu = device.type == "cuda"
-        budget = torch.cuda.get_device_properties(device).total_memory // 4 if on_gpu else CPU_CACHE_BYTES
-        month_bytes = shape.rows * shape.columns * shape.channels * dtype.itemsize + 4 * shape.cells
-        cache = functools.lru_cache(maxsize=budget // month_bytes)
+    def cached(read: Callable[[int], np.ndarray], dtype: torch.dtype) -> Reader:
+        return functools.lru_cache(maxsize=capacity)(lambda month: torch.from_numpy(read(month)).to(device, dtype))
 
-        def inputs(month: int) -> Tensor:
-            return torch.from_numpy(read_inputs(month)).to(device, dtype)
-
-        def targets(month: int) -> Tensor:
-            return torch.from_numpy(np.append(*read_targets(month))).to(device, torch.float32)
-
-        self.inputs, self.targets = cache(inputs), cache(targets)
-        self.unknown = torch.full((shape.cells + 1,), torch.nan, device=device)
+    return [cached(*reader) for reader in readers]
 
 
 @dataclass(frozen=True)
 class Windows:
-    """One example for each start: the window that ends with it, and the months that follow it."""
+    """One example for each start: the `window` months that end with it, and the `leads` months after it."""
 
-    months: Months
+    inputs: Reader
+    targets: Reader
     starts: Sequence[int]
-    targets: Collection[int]  # any other month is never read as a target
+    allowed: Collection[int]  # any other month is never read as a target
+    window: int
+    leads: int
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def read(self, indices: Sequence[int]) -> tuple[Tensor, ...]:
-        """Windows (batch, time, y, x, channel), maps (batch, lead, cell) and extents (batch, lead)."""
-        shape, starts = self.months.shape, [self.starts[index] for index in indices]
-        past = [start + lag for start in starts for lag in range(1 - shape.window, 1)]
-        future = [start + lead for start in starts for lead in range(1, shape.leads + 1)]
-        windows = torch.stack([self.months.inputs(month) for month in past])
-        targets = torch.stack(
-            [self.months.targets(month) if month in self.targets else self.months.unknown for month in future]
-        ).unflatten(0, (len(starts), -1))
-        return windows.unflatten(0, (len(starts), -1)), targets[..., :-1], targets[..., -1]
+    def past(self, start: int, cells: Cells = ()) -> list[Tensor]:
+        return [self.inputs(start + lag)[cells] for lag in range(1 - self.window, 1)]
+
+    def future(self, start: int, cells: Cells = ()) -> Tensor:
+        """(lead, ...), with NaN for a month that is not allowed."""
+        months = range(start + 1, start + self.leads + 1)
+        known = {month: self.targets(month)[cells] for month in months if month in self.allowed}
+        blank = next(iter(known.values())).new_full((), torch.nan).expand_as(next(iter(known.values())))
+        return torch.stack([known.get(month, blank) for month in months])
+
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
+        """The arguments of `PaperLoss`. Each target is its ocean cells, then its extent, then its calendar month."""
+        starts = [self.starts[index] for index in indices]
+        windows = torch.stack([month for start in starts for month in self.past(start)]).unflatten(0, (len(starts), -1))
+        targets = torch.stack([self.future(start) for start in starts])
+        return windows, targets[..., :-2], targets[..., -2], targets[..., -1].nan_to_num().long()
 
 
-def usable_starts(observed: Collection[int], targets: Collection[int], window: int, leads: int) -> list[int]:
-    """The months that end a fully observed window and have at least one of `targets` within reach."""
+def usable_starts(complete: Collection[int], targets: Collection[int], window: int, leads: int) -> list[int]:
+    """The months that end a window with no gap and have at least one of `targets` within reach."""
     return [
         start
-        for start in sorted(observed)
-        if all(start - lag in observed for lag in range(window))
+        for start in sorted(complete)
+        if all(start - lag in complete for lag in range(window))
         and any(start + lead in targets for lead in range(1, leads + 1))
     ]

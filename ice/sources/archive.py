@@ -10,7 +10,7 @@ from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
 from ice.core.variables import VARIABLES
 from ice.sources import summer_file
-from ice.sources.netcdf import opened
+from ice.sources.netcdf import attribute, opened
 
 SUFFIXES = (".nc", ".nc4")
 MONTHLY_TABLE = "Amon"
@@ -57,34 +57,28 @@ def entries_from_header(path: Path) -> list[Entry]:
             return [Entry(path, run, name, row=row) for row, run in enumerate(runs) for name in names]
         run, table = _run_of(file, path), _table_of(file)
         names = [
-            name
-            for name, values in file.variables.items()
-            if values.ndim > 2 or name == _attribute(file, "variable_id")
+            name for name, values in file.variables.items() if values.ndim > 2 or name == attribute(file, "variable_id")
         ]
         names = [name for name in names if name in VARIABLES] or names[:1]  # CESM writes hundreds to a file
-        return [Entry(path, run, name, table, _attribute(file, "grid_label"), version_of(path)) for name in names]
-
-
-def _attribute(file: netCDF4.Dataset, *names: str) -> str:
-    return next((str(file.getncattr(name)) for name in names if name in file.ncattrs()), "")
+        return [Entry(path, run, name, table, attribute(file, "grid_label"), version_of(path)) for name in names]
 
 
 def _table_of(file: netCDF4.Dataset) -> str:
-    if table := _attribute(file, "table_id").removeprefix("Table ").partition(" ")[0]:
+    if table := attribute(file, "table_id").removeprefix("Table ").partition(" ")[0]:
         return table
-    frequency = _attribute(file, "time_period_freq")  # CESM's
+    frequency = attribute(file, "time_period_freq")  # CESM's
     return MONTHLY_TABLE if frequency in ("", "month_1") else frequency
 
 
 def _run_of(file: netCDF4.Dataset, path: Path) -> Run:
-    model, experiment = _attribute(file, "source_id", "model_id"), _attribute(file, "experiment_id")
-    member = _attribute(file, "variant_label")
+    model, experiment = attribute(file, "source_id", "model_id"), attribute(file, "experiment_id")
+    member = attribute(file, "variant_label")
     if not member and "realization" in file.ncattrs():
         parts = ("realization", "initialization_method", "physics_version")
-        member = "r{}i{}p{}".format(*(_attribute(file, part) or 1 for part in parts))
+        member = "r{}i{}p{}".format(*(attribute(file, part) or 1 for part in parts))
     if model and experiment and member:
         return Run.named(model, experiment, member)
-    if case := _attribute(file, "case"):
+    if case := attribute(file, "case"):
         return cesm_run(case)
     fault = "is neither a summer file nor CMIP or CESM output"
     raise InputError(path, fault, "Give it the attributes source_id, experiment_id and variant_label")

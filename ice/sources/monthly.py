@@ -12,12 +12,11 @@ import numpy as np
 
 from ice.core.errors import InputError
 from ice.core.variables import conversion
-from ice.sources.netcdf import Axes, find_axis, floats, opened
+from ice.sources.netcdf import MOST_STEPS, Axes, dates, find_axis, floats, opened
 
 SUMMER = (6, 7, 8)
 WHOLE_YEAR = tuple(range(1, 13))
 LEVEL_TOLERANCE = 1.0  # Pa
-MOST_STEPS = 1_000_000
 
 
 class _Step(NamedTuple):
@@ -101,15 +100,14 @@ def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> li
     bounds = file.variables.get(getattr(time, "bounds", ""))
     has_bounds = bounds is not None and bounds.shape == (time.size, 2)
     values = floats(bounds[:]).mean(axis=1) if bounds is not None and has_bounds else floats(time[:])
-    if not (np.isfinite(values).all() and np.all(np.diff(values) >= 0)):
+    if not np.all(np.diff(values) >= 0):
         raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
-    calendar = getattr(time, "calendar", "standard")
-    dates = np.atleast_1d(cftime.num2date(values, getattr(time, "units", ""), calendar)).tolist()
-    if not has_bounds and "case" in file.ncattrs() and all(date.day == 1 for date in dates):
-        dates = [date - datetime.timedelta(days=1) for date in dates]
-    if len({(date.year, date.month) for date in dates}) < len(set(dates)):
+    steps = dates(time, path, values)
+    if not has_bounds and "case" in file.ncattrs() and all(date.day == 1 for date in steps):
+        steps = [date - datetime.timedelta(days=1) for date in steps]
+    if len({(date.year, date.month) for date in steps}) < len(set(steps)):
         raise InputError(path, "has several steps in a month", "Use monthly means")
-    return dates
+    return steps
 
 
 def _level_index(file: netCDF4.Dataset, dimension: str, level: float | None, path: Path) -> int:

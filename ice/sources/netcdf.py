@@ -1,11 +1,12 @@
-"""Small reads from model output through netCDF4, which opens a file several times faster than xarray."""
+"""Small reads through netCDF4, which opens a file several times faster than xarray."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import cftime
 import netCDF4
 import numpy as np
 
@@ -13,13 +14,14 @@ from ice.core.errors import InputError, reading
 from ice.core.regrid import standard_order, wrap
 from ice.core.space import Grid
 
-LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
+_LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
+MOST_STEPS = 1_000_000  # hourly since 1940 is 760,000
 MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
-    with LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
+    with _LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
         yield file
 
 
@@ -28,15 +30,39 @@ def floats(values: Any) -> np.ndarray:
     return np.ma.filled(values.astype(np.result_type(values.dtype, np.float32), copy=False), np.nan)
 
 
+def attribute(file: netCDF4.Dataset, *names: str) -> str:
+    """The first of these global attributes that the file has, as text."""
+    return next((str(file.getncattr(name)) for name in names if name in file.ncattrs()), "")
+
+
+def dates(time: netCDF4.Variable, path: Path, values: np.ndarray | None = None) -> list[cftime.datetime]:
+    """A time axis, or other `values` in its units, as dates in its calendar."""
+    if not 0 < time.size <= MOST_STEPS:
+        raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
+    values = np.atleast_1d(floats(time[...]) if values is None else values)
+    if not np.isfinite(values).all():
+        raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
+    return cftime.num2date(values, getattr(time, "units", ""), getattr(time, "calendar", "standard")).tolist()
+
+
 def texts(variable: netCDF4.Variable) -> list[str]:
     values = variable[:]
     return [str(text) for text in (netCDF4.chartostring(values) if values.dtype == "S1" else values)]
 
 
 class Axes:
-    """A variable's latitude and longitude axes, and how to put its maps in standard order."""
+    """A variable's latitude and longitude axes, and how to put its maps in standard order.
 
-    def __init__(self, file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> None:
+    `keep` picks the rows that will be read, from the file's latitudes.
+    """
+
+    def __init__(
+        self,
+        file: netCDF4.Dataset,
+        variable: netCDF4.Variable,
+        path: Path,
+        keep: Callable[[np.ndarray], slice] | None = None,
+    ) -> None:
         lat, lon = (find_axis(file, variable, *names) for names in (("lat", "latitude"), ("lon", "longitude")))
         if lat is None or lon is None:
             fault = "is on an unstructured or curvilinear grid, with no latitude and longitude axes"
@@ -46,6 +72,8 @@ class Axes:
         self.names = lat.name, lon.name
         self.transposed = variable.dimensions.index(lon.name) < variable.dimensions.index(lat.name)
         latitudes, longitudes = floats(lat[:]).astype(float), floats(lon[:]).astype(float)
+        self.kept_rows = keep(latitudes) if keep else slice(None)
+        latitudes = latitudes[self.kept_rows]
         self.rows, self.columns = standard_order(latitudes, longitudes)
         self.grid = Grid(latitudes[self.rows], wrap(longitudes)[self.columns])
         if not (np.all(np.diff(self.grid.lat) > 0) and np.all(abs(latitudes) < 90.1) and np.isfinite(longitudes).all()):

@@ -23,6 +23,7 @@ _SETTINGS = {
     "seaice": {
         "data": {"concentration": "generated/siconc.nc"},
         "split": {"train": [1991, 2010], "validation": [2011, 2013], "test": [2014, 2016]},
+        "forecasters": ["multitask_cnn", "multitask_convlstm", "damped_persistence"],
         "training": {"epochs": 10, "batch_size": 8},
     },
     "melt": {

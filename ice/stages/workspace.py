@@ -100,4 +100,5 @@ def _write_yaml(store: Store, name: str, content: object) -> None:
 def _versions() -> dict[str, str]:
     needs = [need for need in importlib.metadata.requires("ice-hpc") or [] if "extra ==" not in need]
     names = ["ice-hpc", *(re.split(r"[^\w-]", need)[0] for need in needs)]
-    return {"python": platform.python_version(), **{name: importlib.metadata.version(name) for name in names}}
+    installed = {name: found.version for name in names for found in importlib.metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}

@@ -17,8 +17,11 @@ READ_AHEAD = 2  # batches
 class Examples(Protocol):
     def __len__(self) -> int: ...
 
-    def read(self, indices: Sequence[int]) -> tuple[Tensor, ...]:
-        """The model's arguments for these examples, on its device, with the example as first axis."""
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
+        """The model's arguments for these examples, on its device, with the example as first axis.
+
+        Anything random must depend only on the index and the epoch.
+        """
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,12 @@ def global_batches(order: np.ndarray, batch_size: int) -> list[np.ndarray]:
     return [order[first : first + batch_size] for first in range(0, len(order), batch_size)]
 
 
-def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group) -> Iterator[Share]:
+def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoch: int = 0) -> Iterator[Share]:
     """This rank's share of each batch, read by a background thread."""
 
     def read(batch: np.ndarray) -> Share:
         mine = batch[group.rank :: group.size].tolist()
-        return Share(examples.read(mine or batch[:1].tolist()), bool(mine), len(batch))
+        return Share(examples.read(mine or batch[:1].tolist(), epoch), bool(mine), len(batch))
 
     pending: deque[Future[Share]] = deque()
     with ThreadPoolExecutor(1) as reader:

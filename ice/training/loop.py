@@ -37,6 +37,8 @@ class Schedule:
     seed: int
     checkpoint_seconds: float
     decay: bool = True  # warm up to the learning rate, then fall along a cosine; else hold it
+    weight_decay: float = 0.0
+    largest_gradient: float | None = None  # its norm is cut to this
 
     def rate(self, done: float) -> float:
         """The learning rate when the fraction `done` of all steps is past."""
@@ -63,7 +65,7 @@ class Progress:
 def fit(
     model: nn.Module,
     training: Examples,
-    validation: Examples,
+    validation: Examples | None,
     schedule: Schedule,
     group: Group,
     checkpoint: Path | None = None,
@@ -71,12 +73,14 @@ def fit(
 ) -> list[tuple[float, float]]:
     """Train `model` with Adam, and leave it with the weights of its best validation epoch.
 
+    With no `validation`, it keeps the last weights, and the training loss stands in the history for both.
+
     `model(*examples.read(indices))` must return one loss for each example. Training resumes from
     `checkpoint` if that file exists. Returns the mean training and validation loss of each epoch.
     """
     tune_process(group.device)
     model.to(group.device)
-    optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
     saver = _Checkpoint(checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
     progress = saver.resume(name)
     shared = group.wrap(model)
@@ -86,26 +90,26 @@ def fit(
         order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
         batches = global_batches(order, schedule.batch_size)
         model.train()
-        for share in shares(training, batches[progress.step :], group):
+        for share in shares(training, batches[progress.step :], group, epoch):
             done = (epoch + (progress.step + 0.5) / len(batches)) / schedule.epochs
             optimiser.param_groups[0]["lr"] = schedule.rate(done)
             loss_sum = _loss_sum(shared, share)
             # The group averages gradients over ranks, and shares may differ in size.
             (loss_sum * (group.size / share.batch_size)).backward()
+            if schedule.largest_gradient:
+                nn.utils.clip_grad_norm_(model.parameters(), schedule.largest_gradient, foreach=True)
             optimiser.step()
             optimiser.zero_grad()
             progress.loss_sum = progress.loss_sum + group.sum(loss_sum.detach())
             progress.step += 1
             saver.save_if_due(progress)
 
-        losses = (
-            float(progress.loss_sum) / len(training),
-            mean_loss(model, validation, schedule.batch_size, group),
-        )
+        trained = float(progress.loss_sum) / len(training)
+        losses = trained, mean_loss(model, validation, schedule.batch_size, group) if validation else trained
         if not all(map(math.isfinite, losses)):
             raise InputError(name, f"training diverged in epoch {epoch + 1}", "Lower training.learning_rate")
         progress = Progress(history=[*progress.history, losses], best_weights=progress.best_weights)
-        if progress.epochs_since_best == 0:
+        if progress.epochs_since_best == 0 or validation is None:
             progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
         saver.save_if_due(progress)
         if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:

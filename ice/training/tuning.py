@@ -4,7 +4,8 @@ import ctypes
 import functools
 import logging
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -48,3 +49,16 @@ def fused(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
 
 def _probe(values: torch.Tensor) -> torch.Tensor:
     return values.sigmoid() * values
+
+
+def autocast(like: torch.Tensor) -> torch.autocast:
+    """A block in which layers compute in the precision of `like`."""
+    return torch.autocast(like.device.type, torch.bfloat16, enabled=like.dtype == torch.bfloat16)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """A block that draws the same first weights on every machine, and leaves the caller's generator alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield

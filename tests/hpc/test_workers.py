@@ -38,7 +38,7 @@ def test_a_killed_worker_resumes_to_the_same_weights(tmp_path):
         def __len__(self):
             return len(x)
 
-        def read(self, indices):
+        def read(self, indices, epoch):
             return (x[indices],)
 
     def train(group, name):

@@ -33,7 +33,7 @@ class Points:
     def __len__(self):
         return len(self.y)
 
-    def read(self, indices):
+    def read(self, indices, epoch):
         return self.x[indices], self.y[indices]
 
 

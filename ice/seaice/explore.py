@@ -1,0 +1,122 @@
+"""A first look at the record (section 3.1): its climatology, one year's anomalies, and its predictors."""
+
+import calendar
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ice.core import months
+from ice.core.errors import InputError
+from ice.core.variables import ICE_PREDICTORS
+from ice.report.page import Page
+from ice.seaice import figures
+from ice.seaice.cube import mean_of
+from ice.seaice.record import Record
+
+LAGS = (0, 1, 2, 3)
+SHOWN_MONTHS = (3, 6, 9, 12)
+
+
+def correlations(record: Record) -> pd.DataFrame:
+    """Of extent with each predictor's Arctic mean `lag` months before it.
+
+    `anomaly` is after a line through the years is taken from each calendar month. Without that, `raw` shows
+    little but the seasons.
+    """
+    names = {mean_of(name): name for name in ICE_PREDICTORS if mean_of(name) in record.cube}
+    table = record.cube[["extent", *names]].reset_coords(drop=True).to_dataframe()
+
+    def less_its_line(series: pd.Series) -> pd.Series:
+        known = series.dropna()
+        if len(known) < 3:
+            return series * np.nan
+        return (series - np.polynomial.Polynomial.fit(known.index.year, known, 1)(series.index.year.to_numpy())).round(
+            15
+        )
+
+    anomalies = pd.DataFrame({name: table[name].groupby(table.index.month).transform(less_its_line) for name in table})
+    with np.errstate(invalid="ignore", divide="ignore"):  # a constant has no correlation
+        rows = [
+            (name, lag, *(values.extent.corr(values[column].shift(lag)) for values in (table, anomalies)))
+            for column, name in names.items()
+            for lag in LAGS
+        ]
+    return pd.DataFrame(rows, columns=["predictor", "lag", "raw", "anomaly"])
+
+
+def write_page(path: Path, record: Record, year: int | None, related: pd.DataFrame) -> None:
+    """`related` is the table of `correlations`."""
+    extent = (
+        record.cube.extent.fillna(record.cube.map_extent) if record.cube.extent.isnull().all() else record.cube.extent
+    )
+    by_year = (
+        extent.to_series()
+        .pipe(lambda series: series.groupby([series.index.year, series.index.month]).first())
+        .unstack()
+    )
+    anomalies = (by_year - by_year.mean()).dropna(how="all")
+    if year is None:
+        year = int(anomalies.sum(axis=1).idxmin())
+    elif year not in anomalies.index:
+        fault = f"the record has no extent for {year}"
+        raise InputError("explore.year", fault, f"Choose from {anomalies.index[0]} to {anomalies.index[-1]}")
+
+    page = Page(
+        f"The ice record, {months.label(record.first)} to {months.label(record.last)}",
+        bool(record.cube.attrs["generated"]),
+    )
+    with page.figure(
+        f"Extent from {record.cube.extent.source}: its climatology, and the anomalies of {year}."
+    ) as figure:
+        left, right = figure.subplots(1, 2)
+        left.fill_between(by_year.columns, by_year.min(), by_year.max(), color="0.88", label="all years")
+        left.plot(by_year.mean(), color="black", label="mean")
+        left.plot(by_year.loc[year], label=str(year))
+        left.set(ylabel="Extent (million km²)", **figures.MONTH_TICKS)
+        left.legend()
+        right.bar(anomalies.columns, anomalies.loc[year])
+        right.set(ylabel=f"Anomaly in {year} (million km²)", **figures.MONTH_TICKS)
+    _maps(page, record, year)
+    if len(related):
+        _predictors(page, record, year, related)
+    page.write(path)
+
+
+def _maps(page: Page, record: Record, year: int) -> None:
+    own = record.within((year, year))
+    shown = [month for month in own if months.calendar(month) in SHOWN_MONTHS] or own[:4]
+    with page.figure(f"Mean concentration over the record, and the anomalies of {year}.", 6) as figure:
+        above, below = figure.subplots(2, len(shown), squeeze=False)
+        for month, top, bottom in zip(shown, above, below, strict=True):
+            normal = record.mean("siconc", (other for other in record.observed if other % 12 == month % 12))
+            mean = figures.draw_map(
+                top, record.cube.ocean, normal, calendar.month_name[months.calendar(month)], figures.CONCENTRATION
+            )
+            anomaly = figures.draw_map(
+                bottom,
+                record.cube.ocean,
+                record.read("siconc", month) - normal,
+                months.label(month),
+                figures.DIFFERENCE,
+            )
+        figure.colorbar(mean, ax=above, label="Concentration (%)", shrink=0.8)
+        figure.colorbar(anomaly, ax=below, label="Anomaly (percentage points)", shrink=0.8, extend="both")
+
+
+def _predictors(page: Page, record: Record, year: int, related: pd.DataFrame) -> None:
+    page.heading("Predictors")
+    table = related.pivot(index="predictor", columns="lag", values="anomaly").add_prefix("lag ")
+    caption = "Correlation of extent with each predictor's Arctic mean some months earlier, without seasons and trend."
+    with page.figure(f"{caption} Test years are left out.") as figure:
+        axes = figure.subplots()
+        table.plot.bar(ax=axes, rot=0, xlabel="", ylabel="Correlation")
+        axes.axhline(0, color="black", linewidth=0.5)
+        axes.legend(title=None)
+    with page.figure(f"The predictors' anomalies in {year}.", 5.5) as figure:
+        for axes, name in zip(figure.subplots(3, 3, sharex=True).ravel(), ICE_PREDICTORS, strict=True):
+            axes.set(title=ICE_PREDICTORS[name].long_name, ylabel=ICE_PREDICTORS[name].units, **figures.MONTH_TICKS)
+            if mean_of(name) in record.cube:
+                series = record.cube[mean_of(name)].to_series()
+                anomaly = (series - series.groupby(series.index.month).transform("mean")).loc[str(year)]
+                axes.bar(anomaly.index.month, anomaly)

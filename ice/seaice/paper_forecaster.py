@@ -1,0 +1,79 @@
+"""The paper's five networks as forecasters."""
+
+import functools
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+import xarray as xr
+
+from ice.seaice.extent import ICE_EDGE
+from ice.seaice.forecaster import Prediction, fit_shared
+from ice.seaice.learned import Learned
+from ice.seaice.losses import PaperLoss, SoftExtent
+from ice.seaice.networks import PaperNetwork, Shape, build_network
+from ice.seaice.record import Record
+from ice.seaice.scaling import fit_scaling
+from ice.seaice.settings import Recipe
+from ice.seaice.windows import Windows, cached_months
+from ice.training.group import Group
+from ice.training.loop import fit
+
+ICE = "siconc_filled"
+
+
+class PaperForecaster(Learned):
+    network: PaperNetwork
+
+    def __init__(self, recipe: Recipe, fitted: xr.Dataset, device: torch.device) -> None:
+        super().__init__(recipe, fitted, device)
+        self.channels, self.ocean = [ICE, *self.predictors], fitted.ocean.to_numpy()
+        rows, columns = self.ocean.shape
+        shape = Shape(recipe.window, rows, columns, len(self.channels), recipe.leads, int(self.ocean.sum()))
+        self.network = build_network(recipe.name, shape, recipe.training.seed, recipe.training.peephole).to(device)
+
+    @classmethod
+    def fit(cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path) -> Self:
+        """Scale by the training years, train on them, and stop by the validation years."""
+        scaling = fit_scaling(past, [ICE, "extent", *past.predictors], past.within(recipe.train))
+        self = cls(recipe, fit_shared(past, past.predictors).assign(scaling), group.device)
+        readers = [
+            (functools.partial(self.scaling.inputs, past, self.channels), self.dtype),
+            (functools.partial(self._targets, past), torch.float32),
+        ]
+        inputs, targets = cached_months(readers, max(past.complete), self.device, recipe.training.cache_gb * 1e9)
+        training, validation = (
+            Windows(
+                inputs, targets, cls.starts(recipe, past, years), set(past.within(years)), recipe.window, recipe.leads
+            )
+            for years in (recipe.train, recipe.validation)
+        )
+        self.keep_history(
+            fit(self._loss(), training, validation, self.schedule(), group, checkpoints / "state.pt", recipe.name)
+        )
+        return self
+
+    def _targets(self, past: Record, month: int) -> np.ndarray:
+        cells = self.scaling.scaled(ICE, past.read("siconc", month), month)[self.ocean]
+        return np.append(cells, (self.scaling.scaled("extent", past.read("extent", month), month), month % 12))
+
+    def _loss(self) -> PaperLoss:
+        spreads, soft_extent = self.scaling.spreads, None
+        if self.recipe.name == "extent_loss_cnn":
+            edge = (ICE_EDGE - self.scaling.normals[ICE][:, self.ocean]) / spreads[ICE]
+            area = self.fitted.cell_area.to_numpy()[self.ocean]
+            soft_extent = SoftExtent(torch.from_numpy(edge).float(), torch.from_numpy(area).float(), spreads[ICE])
+        return PaperLoss(self.network, spreads[ICE], spreads["extent"], self.recipe.training.extent_weight, soft_extent)
+
+    @torch.no_grad()
+    def predict(self, past: Record) -> Prediction:
+        """Open ocean, where the training years had no ice in that calendar month, stays open (section 4.5)."""
+        start, calendar = past.last, self.targets(past.last)
+        window = np.stack([self.scaling.inputs(past, self.channels, start + lag) for lag in range(1 - self.window, 1)])
+        cells, extent = self.network.eval()(torch.from_numpy(window[None]).to(self.device, self.dtype))
+        maps = np.zeros((len(calendar), *self.ocean.shape), np.float32)
+        maps[:, self.ocean] = cells[0].cpu().numpy()
+        raw = self.scaling.restored(ICE, maps, calendar)
+        stated = None if extent is None else self.scaling.restored("extent", extent[0].cpu().numpy(), calendar)
+        return Prediction(np.where(self.scaling.normals[ICE][calendar] > 0, raw, 0), stated, siconc_raw=raw)

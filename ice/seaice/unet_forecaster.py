@@ -1,0 +1,152 @@
+"""The U-Net as a forecaster: trained, calibrated on the validation years, then trained again on all years."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+import xarray as xr
+from scipy import special
+
+from ice.core.errors import InputError
+from ice.seaice.baselines import fit_damping
+from ice.seaice.calibration import Reliability, interval_half_widths
+from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
+from ice.seaice.forecaster import Prediction, fit_shared
+from ice.seaice.learned import Learned
+from ice.seaice.record import Record
+from ice.seaice.scaling import fit_scaling
+from ice.seaice.settings import Recipe
+from ice.seaice.unet import Crops, UNet, UNetLoss, unet_inputs
+from ice.seaice.windows import Windows, cached_months
+from ice.training.group import Group
+from ice.training.loop import fit
+from ice.training.tuning import seeded
+
+ICE = "siconc_filled"
+WEIGHT_DECAY, LARGEST_GRADIENT = 0.3, 1.0
+STORED = torch.float16  # holds a fraction to 0.02 percentage points
+
+
+class UNetForecaster(Learned):
+    network: UNet
+    uses_recent_mean = True
+
+    def __init__(self, recipe: Recipe, fitted: xr.Dataset, device: torch.device) -> None:
+        super().__init__(recipe, fitted, device)
+        self.ocean = torch.tensor(fitted.ocean.to_numpy(), device=device)
+        damping = torch.tensor(fitted.damping.to_numpy(), dtype=torch.float32)
+        with seeded(recipe.training.seed):
+            self.network = UNet(damping, len(self.predictors), self.dtype).to(device)
+
+    @classmethod
+    def fit(cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path) -> Self:
+        """The first network sees only the training years, so its validation errors are honest ones."""
+        trial, history = cls._trained(recipe, past, group, checkpoints, recipe.train, None)
+        calibration = trial._calibrate(past)
+        best = 1 + int(np.argmin([loss for _, loss in history]))
+        self, _ = cls._trained(recipe, past, group, checkpoints, (recipe.train[0], recipe.test_from - 1), best)
+        self.fitted = self.fitted.assign(calibration)
+        self.keep_history(history)
+        return self
+
+    @classmethod
+    def _trained(
+        cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path, years: tuple[int, int], epochs: int | None
+    ) -> tuple[Self, list[tuple[float, float]]]:
+        """Fit everything on `years`: for a given number of `epochs`, or else watching the validation years."""
+        own = past.within(years)
+        fitted = fit_shared(past, past.predictors).assign(fit_scaling(past, past.predictors, own))
+        fitted["extent_offset"] = fit_offset(past.until(own[-1]).cube)
+        fitted["damping"] = fit_damping(past, ICE, recipe.leads, own)
+        self = cls(recipe, fitted, group.device)
+
+        readers = [(read, STORED) for read in (*self._readers(past), lambda month: past.read("siconc", month) / 100)]
+        siconc, normals, predictors, targets = cached_months(
+            readers, max(past.complete), self.device, recipe.training.cache_gb * 1e9
+        )
+
+        def examples(period: tuple[int, int], activity: np.ndarray | None) -> Crops:
+            windows = Windows(
+                siconc, targets, cls.starts(recipe, past, period), set(past.within(period)), recipe.window, recipe.leads
+            )
+            return Crops(windows, normals, predictors, self.ocean, activity, recipe.training.seed)
+
+        squares = sum((siconc(month).float() - normals(month)).square() for month in own if past.has_recent_mean(month))
+        activity = np.cumsum(np.sqrt(torch.as_tensor(squares).cpu().numpy(), dtype=float) + 1e-9)
+        changes = {"epochs": epochs, "patience": epochs} if epochs else {}
+        schedule = self.schedule(weight_decay=WEIGHT_DECAY, largest_gradient=LARGEST_GRADIENT, **changes)
+        validation = None if epochs else examples(recipe.validation, None)
+        name = f"unet on {years[0]}-{years[1]}"
+        return self, fit(
+            UNetLoss(self.network),
+            examples(years, activity),
+            validation,
+            schedule,
+            group,
+            checkpoints / f"{name}.pt",
+            name,
+        )
+
+    def _readers(self, past: Record) -> list[Callable[[int], np.ndarray]]:
+        """For a month: its concentration and its ten-year mean as fractions, and its scaled predictors."""
+        return [
+            lambda month: past.read(ICE, month) / 100,
+            lambda month: np.nan_to_num(past.recent_mean(ICE, month) / 100),
+            lambda month: self.scaling.inputs(past, self.predictors, month),
+        ]
+
+    @torch.no_grad()
+    def _outputs(self, past: Record) -> tuple[np.ndarray, np.ndarray]:
+        """Concentration in percent and the uncalibrated logit of ice, over (lead, y, x)."""
+        siconc, normals, predictors = cached_months(
+            [(read, STORED) for read in self._readers(past)], past.last, self.device, 0
+        )
+        inputs = unet_inputs(past.last, self.recipe.leads, siconc, normals, predictors, self.ocean)
+        forecast, logits = self.network.eval()(*(part[None] for part in inputs))
+        return 100 * forecast[0].cpu().numpy(), logits[0].cpu().numpy()
+
+    def _extent(self, past: Record, logits: np.ndarray) -> np.ndarray:
+        """Midway between the expected extent, which runs high at long leads, and that of the likeliest map."""
+        pole_hole, area = (
+            past.read("pole_hole", past.last),
+            self.fitted.cell_area.to_numpy() * self.fitted.ocean.to_numpy(),
+        )
+        expected = (np.maximum(special.expit(logits), pole_hole) * area).sum(axis=(1, 2)) / 1e6
+        return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(past.last)
+
+    def _calibrate(self, past: Record) -> xr.Dataset:
+        leads, targets = self.recipe.leads, past.within(self.recipe.validation)
+        reliability, cases = Reliability(leads), []
+        for start in self.starts(self.recipe, past, self.recipe.validation):
+            _, logits = self._outputs(past.until(start))
+            extents = self._extent(past.until(start), logits)
+            for lead in (lead for lead in range(1, leads + 1) if start + lead in targets):
+                observed = past.read("siconc", start + lead)
+                known = ~np.isnan(observed)
+                reliability.add(lead, logits[lead - 1][known], observed[known] >= ICE_EDGE)
+                cases.append((extents[lead - 1] - past.read("extent", start + lead), (start + lead) % 12, lead))
+        errors = np.array(cases)[~np.isnan(np.array(cases)[:, 0])]
+        if not len(errors):
+            raise InputError(
+                "data.extent_index", "has no value in the validation years", "Give the Index for those years"
+            )
+        return xr.Dataset(
+            {
+                "platt": (("lead", "slope_and_intercept"), reliability.fit()),
+                "half_width": (
+                    ("month", "lead"),
+                    interval_half_widths(errors[:, 0], errors[:, 1], errors[:, 2], leads),
+                ),
+            }
+        )
+
+    def predict(self, past: Record) -> Prediction:
+        """The map is made to agree with the probabilities: a cell is 15% ice or more where that is likelier than not."""
+        raw, logits = self._outputs(past)
+        slope, intercept = self.fitted.platt.to_numpy().T[..., None, None]
+        probability = special.expit(slope * logits + intercept)
+        siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
+        half_width = self.fitted.half_width.to_numpy()[self.targets(past.last), np.arange(self.recipe.leads)]
+        return Prediction(siconc, self._extent(past, logits), raw, probability, half_width)

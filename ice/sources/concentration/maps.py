@@ -1,0 +1,114 @@
+"""One concentration map in the form that every reader gives, and the products' storage codes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+from ice.core import months, polar
+from ice.core.errors import InputError
+
+WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
+_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)?(?:\d{4})?(?!\d)")
+_NEAR_REAL_TIME = re.compile(r"nrt|icdr|nsidc.?0081|near.real.time|interim", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class IceMap:
+    """Arrays over (y, x). `siconc` is in percent, and NaN on land, in the pole hole and where missing."""
+
+    siconc: np.ndarray
+    land: np.ndarray
+    pole_hole: np.ndarray
+
+    @property
+    def missing_share(self) -> float:
+        """Of the water outside the pole hole."""
+        expected = ~self.land & ~self.pole_hole
+        return float(np.isnan(self.siconc[expected]).mean()) if expected.any() else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Where a day's or a month's map is. It can be sent to another process."""
+
+    path: Path
+    product: str
+    month: int
+    day: int | None
+    read: Callable[[], IceMap]
+    final: bool = True  # not near-real-time
+    x: np.ndarray = field(default_factory=lambda: polar.X)
+    y: np.ndarray = field(default_factory=lambda: polar.Y)
+    generated: bool = False
+
+
+@dataclass(frozen=True)
+class Codes:
+    """How a product stores a map. Only a value from 0 to `full` is a concentration, so no flag can become ice."""
+
+    full: int
+    land: tuple[int, ...]
+    pole_hole: int
+    hole_is_missing: bool = False  # one code stands for both
+
+    def decode(self, stored: np.ndarray) -> IceMap:
+        codes = np.rint(stored) if stored.dtype.kind == "f" else stored
+        siconc = np.where((codes >= 0) & (codes <= self.full), stored * (100 / self.full), np.nan).clip(0, 100)
+        pole_hole = codes == self.pole_hole
+        return IceMap(
+            siconc.astype(np.float32),
+            np.isin(codes, self.land),
+            at_pole(pole_hole) if self.hole_is_missing else pole_hole,
+        )
+
+
+NASA_TEAM = Codes(250, (253, 254), 251)
+BOOTSTRAP = Codes(1000, (1200,), 1100, hole_is_missing=True)
+CDR = Codes(100, (252, 253, 254), 251)  # it masks lakes
+INDEX = Codes(1000, (2530, 2540), 2510)
+
+
+def at_pole(unseen: np.ndarray) -> np.ndarray:
+    """The patch of unseen cells that holds the pole."""
+    distance = np.hypot(polar.X, polar.Y[:, None])
+    patches, _ = ndimage.label(unseen & (distance < WIDEST_POLE_HOLE))
+    return (patches > 0) & (patches == patches.flat[distance.argmin()])
+
+
+def mean_map(maps: list[IceMap]) -> IceMap:
+    """A cell has a mean if at least half of the maps have a value there."""
+    values = np.stack([one.siconc for one in maps])
+    count, land = (~np.isnan(values)).sum(axis=0), np.any([one.land for one in maps], axis=0)
+    known = (2 * count >= len(maps)) & ~land
+    siconc = np.where(known, np.nansum(values, axis=0, dtype=float) / count.clip(1), np.nan).astype(np.float32)
+    return IceMap(siconc, land, np.any([one.pole_hole for one in maps], axis=0) & ~known & ~land)
+
+
+def date_in(path: Path, *more_names: str) -> tuple[int, int | None]:
+    """The month and, for a daily file, the day, from the first name that has them."""
+    for name in (path.name, *more_names):
+        if date := _DATE.search(name):
+            return months.number(int(date[1]), int(date[2])), int(date[3]) if date[3] else None
+    raise InputError(path, "has no date in its name or header", "Keep the name that it was issued under")
+
+
+def is_final(*names: str) -> bool:
+    return not _NEAR_REAL_TIME.search(" ".join(names))
+
+
+def check_shape(shape: tuple[int, ...], path: Path) -> None:
+    if shape == (332, 316):
+        raise InputError(path, "is on the Antarctic grid", "Use the northern files")
+    if shape != (polar.Y.size, polar.X.size):
+        raise InputError(
+            path, f"has {' by '.join(map(str, shape))} cells, not 448 by 304", "Use the northern 25 km files"
+        )
+
+
+def check_not_a_page(start: bytes, path: Path) -> None:
+    if re.search(rb"<(!doctype|html)", start, re.IGNORECASE):
+        raise InputError(path, "is a web page, not data", "The download failed: log in and fetch it again")

@@ -1,0 +1,56 @@
+"""Another group's forecasts, laid out as ice's hindcasts are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from ice.core import months
+from ice.core.errors import InputError, reading
+from ice.core.variables import conversion
+
+_MAP_DIMS = ("time", "lead", "y", "x")
+LARGEST_EXTENT = 30.0  # million km²
+
+
+@contextmanager
+def open_forecasts(path: Path, grid: xr.Dataset) -> Iterator[xr.Dataset]:
+    """Lazily, over (time, lead, ...) on `grid`, with `time` the first day of the target month.
+
+    `siconc` keeps its own units, and the attribute `to_percent` is the factor from them.
+    """
+    with reading(path, "NetCDF"):
+        file = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
+    with file:
+        data = file[[name for name in ("siconc", "probability", "extent", "extent_low", "extent_high") if name in file]]
+        wanted = {name: set(_MAP_DIMS if name in ("siconc", "probability") else _MAP_DIMS[:2]) for name in data}
+        if not ({"siconc", "extent"} & wanted.keys()) or any(
+            set(data[name].dims) != dims for name, dims in wanted.items()
+        ):
+            remedy = "Give it siconc(time, lead, y, x) or extent(time, lead), with time as the target month"
+            raise InputError(path, "is not laid out as a hindcast", remedy)
+        if data.time.dtype.kind != "M" or "lead" not in data.coords or not np.isin(data.lead, range(1, 25)).all():
+            raise InputError(
+                path, "has no dates for time, or no months for lead", "Count lead from 1, the month after the start"
+            )
+        data = data.assign_coords(time=months.to_times(months.from_times(data.time)), lead=data.lead.astype(int))
+        if not (data.indexes["time"].is_unique and data.indexes["lead"].is_unique):
+            raise InputError(path, "has a month or a lead twice", "Give each once")
+        if "extent" in data and (data.extent > LARGEST_EXTENT).any():
+            raise InputError(path, "has too large an extent", "Give it in million km²")
+        if "x" in data.dims:
+            data = _on_grid(data, grid, path)
+        factor = conversion(data.siconc.attrs.get("units", ""), "%", path)[0] if "siconc" in data else 1
+        yield data.transpose(*_MAP_DIMS, missing_dims="ignore").assign_attrs(to_percent=factor, path=str(path))
+
+
+def _on_grid(data: xr.Dataset, grid: xr.Dataset, path: Path) -> xr.Dataset:
+    for axis in "xy":
+        if axis in data.coords and (data[axis][0] < data[axis][-1]) != (grid[axis][0] < grid[axis][-1]):
+            data = data.isel({axis: slice(None, None, -1)})
+        same = data.sizes[axis] == grid.sizes[axis] and axis in data.coords
+        if not same or not any(np.allclose(data[axis] * metres, grid[axis], atol=500) for metres in (1, 1000)):
+            raise InputError(path, "is not on the cube's grid", "Interpolate it to the cube's x and y")
+    return data
