@@ -26,7 +26,9 @@ def main(output: Path) -> None:
     for path in (path for path in sorted(output.glob("hindcasts/*.nc")) if path.stem in LAYOUTS):
         hindcast = xr.load_dataset(path).sel(lead=[1])
         targets = months.from_times(hindcast.time).tolist()
-        errors = [verifier.errors({path.stem: hindcast.roll(time=shift)}, targets) for shift in range(0, len(targets), 12)]
+        errors = [
+            verifier.errors({path.stem: hindcast.roll(time=shift)}, targets) for shift in range(0, len(targets), 12)
+        ]
         own, swapped = (pooled(one, ["lead"]).rmse_all_cells[1] for one in (errors[0], pd.concat(errors[1:])))
         print(f"{path.stem:20} rmse_all_cells {own:.2f}, and {swapped:.2f} with inputs from other years")
 

@@ -3,7 +3,7 @@
     python tools/time_networks.py [--device cuda] [NAME ...]
 
 It needs only PyTorch and NumPy. Inputs are generated noise on the full grid, with ten channels. "plain" is the
-same network in float32 with no compiled kernel.
+same network in float32 with no compiled kernel and no squares of cells.
 """
 
 import argparse
@@ -37,7 +37,9 @@ def noise(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> R
     return lambda month: months[month % 5]
 
 
-def problem(name: str, device: torch.device, dtype: torch.dtype, fuse: bool, count: int) -> tuple[torch.nn.Module, Examples]:
+def problem(
+    name: str, device: torch.device, dtype: torch.dtype, fuse: bool, count: int
+) -> tuple[torch.nn.Module, Examples]:
     """A network with its loss, and `count` examples for it."""
     model: torch.nn.Module
     examples: Examples
@@ -46,7 +48,9 @@ def problem(name: str, device: torch.device, dtype: torch.dtype, fuse: bool, cou
             model = unet.UNetLoss(unet.UNet(torch.full((12, 6), 0.5), 0, dtype))
         maps, none = noise(GRID, device, torch.float16), noise((*GRID, 0), device, torch.float16)
         windows = Windows(maps, maps, range(max(1, count // unet.CROPS_A_START)), range(10**6), unet.WINDOW, 6)
-        examples = unet.Crops(windows, lambda month: maps(month + 1), none, maps(0) > 0.5, np.arange(1.0, 1 + np.prod(GRID)))
+        examples = unet.Crops(
+            windows, lambda month: maps(month + 1), none, maps(0) > 0.5, np.arange(1.0, 1 + np.prod(GRID))
+        )
     else:
         shape = Shape(12 if LAYOUTS[name].recurrent else 1, *GRID, CHANNELS, 1, CELLS)
         model = PaperLoss(build_network(name, shape, seed=0), 1.0, 1.0)
@@ -55,7 +59,7 @@ def problem(name: str, device: torch.device, dtype: torch.dtype, fuse: bool, cou
     with seeded(0):
         for module in model.modules():
             if isinstance(module, ConvLSTM) and not fuse:
-                module.fuse_from = sys.maxsize
+                module.fuse_from, module.block = sys.maxsize, 1
             elif isinstance(module, torch.nn.Linear | torch.nn.Conv2d) and not module.weight.any():
                 module.reset_parameters()  # zeros would hide every gradient behind them
     return model.to(device), examples
@@ -85,7 +89,9 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default=Alone().device)
     arguments = parser.parse_args()
     device, tuned = arguments.device, compute_dtype("auto", arguments.device)
-    print(torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads", tuned)
+    print(
+        torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads", tuned
+    )
     print("network             gradient error: float32, tuned    ms a sample: plain, tuned")
     for name in arguments.names:
         reference = gradient(name, torch.device("cpu"), torch.float32, fuse=False)

@@ -10,7 +10,7 @@ import typer
 
 from ice import __version__
 from ice.cli import melt, seaice
-from ice.cli.common import new_app
+from ice.cli.common import Overrides, SettingsFile, new_app
 from ice.core.errors import InputError
 
 app = new_app("Arctic sea-ice forecasts and Greenland melt projections.")
@@ -51,6 +51,19 @@ def init(job: Job) -> None:
     from ice.seaice.settings import SeaIceSettings
 
     print(settings_template(SeaIceSettings if job is Job.seaice else MeltSettings), end="")
+
+
+@app.command()
+def fetch(file: SettingsFile, overrides: Overrides = None) -> None:
+    """Download the inputs that a settings file names."""
+    from ice.core.settings import read_tree
+    from ice.melt.settings import MeltSettings
+    from ice.seaice.settings import SeaIceSettings
+    from ice.stages.fetch import fetch
+
+    kind = MeltSettings if "ensemble" in read_tree(file) else SeaIceSettings
+    for folder, count in fetch(kind.load(file, overrides or [])).items():
+        print(f"{count} new in {folder}")
 
 
 def main() -> None:

@@ -31,3 +31,13 @@ def reading(path: object, kind: str, remedy: str = "Copy or download it again") 
     except (OSError, RuntimeError, ValueError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(". ")[0]
         raise UnreadableError(path, f"cannot be read as {kind} ({cause})", remedy) from error
+
+
+@contextmanager
+def needs_extra(extra: str, where: object) -> Iterator[None]:
+    """For a block that imports an optional package."""
+    try:
+        yield
+    except ImportError as error:
+        remedy = f"Install ice with its extra, as in: pip install '.[{extra}]'"
+        raise InputError(where, f"needs the package {error.name}", remedy) from error

@@ -147,14 +147,7 @@ class JobSettings(Section):
     @classmethod
     def load(cls, path: str | Path, overrides: Iterable[str] = ()) -> Self:
         """Read a YAML file. Its paths are relative to the file, and an override's to the working folder."""
-        path = Path(path).expanduser()
-        with reading(path, "a settings file", "Check the path, and that it is UTF-8 text"):
-            if path.stat().st_size > MAX_BYTES:
-                raise InputError(path, f"is larger than {MAX_BYTES:,} bytes", "Name a settings file")
-            text = path.read_text(encoding="utf-8-sig")
-        tree = _parse(text, path, path.absolute().parent)
-        if not isinstance(tree, dict):
-            raise InputError(path, "holds no 'key: value' settings", f"Start from `ice init {cls.job}`")
+        tree = read_tree(path)
         for override in overrides:
             _apply(override, tree)
         try:
@@ -164,6 +157,19 @@ class JobSettings(Section):
             raise InputError(path, faults, f"Correct it; `ice init {cls.job}` shows every key") from None
         settings._source = str(path)
         return settings
+
+
+def read_tree(path: str | Path) -> dict[str, Any]:
+    """A settings file's keys and values, unchecked."""
+    path = Path(path).expanduser()
+    with reading(path, "a settings file", "Check the path, and that it is UTF-8 text"):
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(path, f"is larger than {MAX_BYTES:,} bytes", "Name a settings file")
+        text = path.read_text(encoding="utf-8-sig")
+    tree = _parse(text, path, path.absolute().parent)
+    if not isinstance(tree, dict):
+        raise InputError(path, "holds no 'key: value' settings", "Start from `ice init`")
+    return tree
 
 
 def _apply(override: str, tree: dict[str, Any]) -> None:

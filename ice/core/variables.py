@@ -65,6 +65,10 @@ class Predictor(Variable):
     level: float | None = None  # Pa
 
     @property
+    def cmip(self) -> tuple[str, ...]:
+        return self.recipes[-2]  # CESM's recipe is last
+
+    @property
     def variables(self) -> set[str]:
         return {name for recipe in self.recipes for name in recipe}
 

@@ -100,6 +100,15 @@ class Training(Section):
     """Memory for scaled months in each CPU worker. A larger cube is read again as needed."""
 
 
+class Fetch(Section):
+    """Where `ice fetch` finds the data, and which years it takes."""
+
+    years: Years = (1978, 9999)
+    final_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02202_V6/north/monthly"
+    recent_url: str = "https://noaadata.apps.nsidc.org/NOAA/G10016_V4/north/daily"
+    index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/monthly/data"
+
+
 class Explore(Section):
     year: int | None = None
     """The year whose anomalies are drawn. Default: the one with the least ice."""
@@ -133,6 +142,7 @@ class SeaIceSettings(JobSettings):
     recent_mean, trend, anomaly_persistence, damped_persistence, sarima and var. Climatology and the three kinds of
     persistence are always scored."""
     training: Training = Training()
+    fetch: Fetch = Fetch()
     explore: Explore = Explore()
     evaluate: Evaluate = Evaluate()
     forecast: Forecast = Forecast()

@@ -8,8 +8,10 @@ import torch
 from torch.nn.functional import conv2d
 
 from ice.seaice.convlstm import ConvLSTM
-from ice.seaice.networks import MultiTaskLoss, Shape, build_network
-from ice.seaice.windows import Months, Windows, usable_starts
+from ice.seaice.losses import PaperLoss, SoftExtent
+from ice.seaice.networks import Shape, build_network
+from ice.seaice.unet import CROP, Crops, UNet
+from ice.seaice.windows import Windows, cached_months, usable_starts
 
 DEVICES = [
     "cpu",
@@ -21,25 +23,30 @@ def plain_equations(layer, windows):
     """Equations 4.2 to 4.6, with a convolution for each term."""
     channels = windows.shape[-1]
     weights, biases = layer.gates.weight.chunk(4), layer.gates.bias.chunk(4)
+    w_ci, w_cf, w_co = (0, 0, 0) if layer.peepholes is None else layer.peepholes[..., None, None]
     h = c = windows.new_zeros(len(windows), layer.filters, *windows.shape[2:4])
     for x in windows.permute(1, 0, 4, 2, 3):
         i, f, g, o = (
             conv2d(x, w[:, :channels], b, padding="same") + conv2d(h, w[:, channels:], padding="same")
             for w, b in zip(weights, biases, strict=True)
         )
-        c = torch.sigmoid(f) * c + torch.sigmoid(i) * torch.tanh(g)
-        h = torch.sigmoid(o) * torch.tanh(c)
+        c = torch.sigmoid(f + w_cf * c) * c + torch.sigmoid(i + w_ci * c) * torch.tanh(g)
+        h = torch.sigmoid(o + w_co * c) * torch.tanh(c)
     return h
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("fuse_from", [0, 10**9], ids=["compiled", "uncompiled"])
-def test_the_fused_convlstm_matches_the_plain_equations(device, fuse_from, monkeypatch):
+@pytest.mark.parametrize(
+    ("fuse_from", "grid", "peephole"), [(0, (12, 8), False), (10**9, (11, 7), False), (10**9, (10, 6), True)]
+)
+def test_the_fused_convlstm_matches_the_plain_equations(device, fuse_from, grid, peephole, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     torch.manual_seed(0)
-    layer = ConvLSTM(3, 8, 5, fuse_from=fuse_from).to(device)
-    windows = torch.randn(2, 5, 11, 7, 3, device=device, requires_grad=True)
-    direction = torch.randn(2, 8, 11, 7, device=device)
+    layer = ConvLSTM(3, 8, 5, peephole, fuse_from).to(device)
+    if peephole:
+        torch.nn.init.normal_(layer.peepholes)
+    windows = torch.randn(2, 5, *grid, 3, device=device, requires_grad=True)
+    direction = torch.randn(2, 8, *grid, device=device)
     results = []
     for hidden in (layer(windows), plain_equations(layer, windows)):
         results.append([hidden, *torch.autograd.grad(hidden, [windows, *layer.parameters()], direction)])
@@ -59,35 +66,93 @@ ConvLSTM(1, 8, 5, fuse_from=0)(torch.ones(1, 2, 6, 6, 1)).sum().backward()
     assert "unfused" in result.stderr
 
 
-def test_the_layers_are_the_papers():
+MULTI_TASK = [
+    (128, 8, 5, 5),
+    (32, 128, 5, 5),
+    (256, 23 * 14 * 32),
+    (67_928, 256),
+    (128, 256),
+    (32, 128),
+    (8, 32),
+    (1, 8),
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "window", "expected"),
+    [
+        ("cnn", 1, [(128, 10, 5, 5), (32, 128, 5, 5), (8, 32, 5, 5), (256, 105 * 69 * 8), (67_928, 256)]),
+        (
+            "convlstm",
+            12,
+            [(64, 26, 5, 5), (128, 16, 5, 5), (32, 128, 5, 5), (256, 112 * 76 * 32), (512, 256), (67_928, 512)],
+        ),
+        ("multitask_cnn", 1, [(8, 10, 5, 5), *MULTI_TASK]),
+        ("multitask_convlstm", 12, [(32, 18, 5, 5), *MULTI_TASK]),
+    ],
+)
+def test_the_layers_are_the_papers(name, window, expected):
     with torch.device("meta"):
-        network = build_network("multitask_cnn", Shape(1, 448, 304, 10, 1, 67_928), seed=0)
-    shapes = [tuple(value.shape) for name, value in network.named_parameters() if "weight" in name]
-    root = [(8, 10, 5, 5), (128, 8, 5, 5), (32, 128, 5, 5), (256, 23 * 14 * 32)]
-    assert shapes == [*root, (67_928, 256), (128, 256), (32, 128), (8, 32), (1, 8)]
+        network = build_network(name, Shape(window, 448, 304, 10, 1, 67_928), seed=0)
+    assert [tuple(value.shape) for key, value in network.named_parameters() if "weight" in key] == expected
 
 
 def test_the_loss_leaves_out_what_was_not_observed():
     network = build_network("multitask_cnn", Shape(1, 16, 20, 1, 1, 3), seed=0)  # it starts by forecasting zero
     maps, extents = torch.tensor([[[3.0, torch.nan, -4]], [[1, 1, 1]]]), torch.tensor([[2.0], [torch.nan]])
-    losses = MultiTaskLoss(network, 10, 0.5)(torch.randn(2, 1, 16, 20, 1), maps, extents)
+    losses = PaperLoss(network, 10, 0.5)(torch.randn(2, 1, 16, 20, 1), maps, extents, torch.zeros(2, 1).long())
     assert losses.tolist() == pytest.approx([10 * 12.5**0.5 + 1, 10])
     losses.sum().backward()
     assert (network.map.bias.grad.isfinite() & (network.map.bias.grad != 0)).all()
 
 
+def test_the_extent_loss_has_a_gradient_towards_the_observed_extent():
+    network = build_network("extent_loss_cnn", Shape(1, 16, 20, 1, 1, 2), seed=0)
+    soft = SoftExtent(torch.zeros(12, 2), torch.tensor([1e6, 3e6]), 10)  # so the forecast lies on the edge
+    batch = torch.randn(1, 1, 16, 20, 1), torch.full((1, 1, 2), 9.0), torch.zeros(1, 1), torch.zeros(1, 1).long()
+    extent_term = PaperLoss(network, 10, 1, 0.5, soft)(*batch) - PaperLoss(network, 10, 1)(*batch)
+    assert extent_term.item() == pytest.approx(0.5 * (2 - 4) ** 2)
+    extent_term.backward()
+    assert network.map.bias.grad.tolist() == pytest.approx([-2 * 2.5 / 3, -2 * 7.5 / 3])
+
+
 def test_windows_skip_gaps_and_never_read_a_target_outside_their_split():
-    observed, targets = set(range(12)) - {5}, {3, 4, 6, 7, 8, 9}
-    starts = usable_starts(observed, targets, window=3, leads=2)
+    observed, allowed = set(range(12)) - {5}, {3, 4, 6, 7, 8, 9}
+    starts = usable_starts(observed, allowed, window=3, leads=2)
     assert starts == [2, 3, 4, 8]
-    months = Months(
-        lambda month: np.full((2, 3, 1), month, np.float32),
-        lambda month: (np.full(4, month), -month),
-        Shape(3, 2, 3, 1, 2, 4),
-        torch.device("cpu"),
-        torch.float32,
-    )
-    windows, maps, extents = Windows(months, starts, targets).read([2, 3])
+    readers = [
+        (lambda month: np.full((2, 3, 1), month), torch.float32),
+        (lambda month: np.array([month, -month, 1]), torch.float32),
+    ]
+    windows, maps, extents, _ = Windows(
+        *cached_months(readers, 0, torch.device("cpu"), 100), starts, allowed, 3, 2
+    ).read([2, 3], 0)
     assert windows[:, :, 0, 0, 0].tolist() == [[2, 3, 4], [6, 7, 8]]
     np.testing.assert_array_equal(maps[..., 0], [[np.nan, 6], [9, np.nan]])
     np.testing.assert_array_equal(extents, [[np.nan, -6], [-9, np.nan]])
+
+
+def test_the_cache_of_months_keeps_to_its_size():
+    (read,) = cached_months([(lambda month: np.zeros(100), torch.float32)], 0, torch.device("cpu"), 1300)
+    for month in range(50):
+        read(month)
+    assert read.cache_info().currsize == 3
+
+
+def test_the_untrained_unet_is_damped_persistence_and_crops_line_up():
+    place = torch.arange(120 * 110).reshape(120, 110) / 1e5
+    windows = Windows(lambda month: place + month / 100, lambda month: place + month / 100, [14], {15, 16}, 12, 2)
+    crops = Crops(
+        windows,
+        lambda month: place + month / 200,
+        lambda month: torch.zeros(120, 110, 0),
+        place > 0,
+        np.arange(120 * 110.0),
+    )
+    *inputs, targets = crops.read([0, 1], epoch=3)
+    assert targets.shape == (2, 2, CROP, CROP)
+    assert not torch.equal(targets, crops.read([0, 1], epoch=4)[-1])
+    damping = torch.arange(24.0).reshape(12, 2) / 24  # the start is a March, so the targets are rows 3 and 4
+    forecast, _ = UNet(damping, 0, torch.float32)(*inputs)
+    expected = torch.tensor([-15 / 200 + 6 / 24 * 0.07, -16 / 200 + 9 / 24 * 0.07])
+    torch.testing.assert_close(forecast - targets, expected[:, None, None].expand_as(targets))

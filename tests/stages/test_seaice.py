@@ -9,13 +9,14 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.seaice.cube import open_cube
-from ice.seaice.learned import MultiTaskLoss
+from ice.seaice.losses import PaperLoss
 from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 
-EVERY_KIND = ["multitask_cnn", "multitask_convlstm", "recent_mean"]
+EVERY_KIND = ["unet", "extent_loss_cnn", "multitask_convlstm", "recent_mean", "trend", "sarima", "var"]
+FIXED = ("climatology", "trend")  # they use no recent month
 
 
 def run(path, *overrides):
@@ -31,7 +32,9 @@ def stamps(folder):
 def test_real_baselines_match_the_reference_figures(tmp_path, real_data):
     data = {"concentration": real_data / "seaice/nsidc0051", "extent_index": real_data / "seaice/index"}
     split = {"train": [1979, 2008], "validation": [2009, 2012], "test": [2013, 2016]}
-    scores, forecasts = seaice.run(SeaIceSettings(output=tmp_path, data=data, split=split, forecasters=["recent_mean"]))
+    scores, forecasts = seaice.run(
+        SeaIceSettings(output=tmp_path, data=data, split=split, forecasters=["recent_mean", "trend"])
+    )
     table = scores.pivot(index="forecaster", columns="metric", values="value")
     expected = {
         "persistence": [9.07, 12.85, 1.83],
@@ -43,8 +46,9 @@ def test_real_baselines_match_the_reference_figures(tmp_path, real_data):
         table.loc[list(expected), ["rmse_all_cells", "rmse", "iiee"]], list(expected.values()), rtol=0.005
     )
     assert table.rmse_all_cells["recent_mean"] == pytest.approx(5.62, abs=0.01)
+    assert table.rmse_all_cells["trend"] == pytest.approx(5.72, abs=0.01)
     assert table.extent_rmse["anomaly_persistence"] == pytest.approx(0.27, abs=0.005)
-    assert [path.name for path in forecasts] == ["recent_mean-2017-01.nc"]
+    assert [path.name for path in forecasts] == ["recent_mean-2017-01.nc", "trend-2017-01.nc"]
 
 
 def test_outputs_and_scores_by_lead(seaice_file, generated_record):
@@ -76,10 +80,7 @@ def test_changing_data_after_a_start_changes_nothing_in_its_forecast(seaice_file
         a, b = xr.load_dataset(path), xr.load_dataset(second / "hindcasts" / path.name)
         for lead, last in ((1, "2007-05"), (2, "2007-06")):
             xr.testing.assert_identical(*(one.sel(lead=lead, time=slice(None, last)) for one in (a, b)))
-        assert (
-            not a.sel(time=slice("2007-07", None)).equals(b.sel(time=slice("2007-07", None)))
-            or "climatology" in path.name
-        )
+        assert not a.sel(time=slice("2007-07", None)).equals(b.sel(time=slice("2007-07", None))) or path.stem in FIXED
 
 
 def test_scaling_comes_from_the_training_years(seaice_file, generated_record):
@@ -118,7 +119,7 @@ def test_an_interrupted_run_keeps_old_results_and_resumes_to_the_same_weights(se
     expected = (run(seaice_file("whole", **options))[0] / weights).read_bytes()
     path = seaice_file(**options)
     output, _ = run(path, "training.epochs=1")
-    old, forward, calls = (output / weights).read_bytes(), MultiTaskLoss.forward, []
+    old, forward, calls = (output / weights).read_bytes(), PaperLoss.forward, []
 
     def interrupt_in_the_second_epoch(*arguments):
         calls.append(None)
@@ -126,7 +127,7 @@ def test_an_interrupted_run_keeps_old_results_and_resumes_to_the_same_weights(se
             raise KeyboardInterrupt
         return forward(*arguments)
 
-    monkeypatch.setattr(MultiTaskLoss, "forward", interrupt_in_the_second_epoch)
+    monkeypatch.setattr(PaperLoss, "forward", interrupt_in_the_second_epoch)
     with pytest.raises(KeyboardInterrupt):
         run(path, "training.checkpoint_seconds=0")
     assert (output / weights).read_bytes() == old

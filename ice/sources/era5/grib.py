@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ice.core.errors import InputError, UnreadableError, reading
+from ice.core.errors import InputError, UnreadableError, needs_extra, reading
 from ice.core.regrid import standard_order, wrap
 from ice.core.space import Grid
 from ice.sources.era5.fields import Field, northern_rows
@@ -64,12 +64,8 @@ def _read(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[Any, BinaryIO]]:
-    try:
+    with needs_extra("grib", path):
         import eccodes
-    except ImportError:
-        raise InputError(
-            path, "is GRIB, and ecCodes is not installed", "Install ice with its extra: pip install '.[grib]'"
-        ) from None
     try:
         with reading(path, "GRIB"), path.open("rb", buffering=0) as file:
             yield eccodes, file
