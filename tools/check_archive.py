@@ -124,7 +124,8 @@ def main(folder: Path) -> bool:
     named = sum(path.name in report for path in broken)
     whole, resumed = (xr.load_dataset(folder / output / "projections.nc") for output in ("whole", "resumed"))
     print(
-        f"{whole.sizes['run']} runs; {named} of {len(broken)} broken files named; resumed equals whole: {whole.equals(resumed)}"
+        f"{whole.sizes['run']} runs; {named} of {len(broken)} broken files named; "
+        f"resumed equals whole: {whole.equals(resumed)}"
     )
     return errors.max() < TOLERANCE and named == len(broken) and whole.equals(resumed)
 

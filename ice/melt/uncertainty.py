@@ -28,7 +28,7 @@ def uncertainty_terms(change: xr.DataArray, weights: Weights = None) -> pd.DataF
     by_predictor = change.astype(float) if "predictor" in change.dims else change.expand_dims("predictor")
     count = by_predictor.count("predictor")
     squares = ((by_predictor - by_predictor.mean("predictor")) ** 2).sum("predictor")
-    variable = by_run(np.sqrt(squares / count.where(count > 1)))
+    variable = by_run((squares / count.where(count > 1)) ** 0.5)
 
     terms = {
         "model": (spreads * models).sum() / models.sum(),

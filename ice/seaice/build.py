@@ -81,15 +81,13 @@ def build_cube(inputs: Inputs, path: Path, earlier: Path | None = None, schedule
     series = (
         pd.DataFrame(list(rows.values()), list(rows), columns).assign(made_from=pd.Series(made_from)).reindex(record)
     )
-    found = [
-        *(one for source in sources.values() for one in source.observations),
-        *(one for own in inputs.era5.values() for one in own.fields),
-    ]
+    generated = any(one.generated for source in sources.values() for one in source.observations)
+    generated |= any(one.generated for own in inputs.era5.values() for one in own.fields)
     attrs = {
         **STAMP,
         "Conventions": "CF-1.11",
         "title": "Monthly sea-ice record",
-        "generated": int(any(one.generated for one in found)),
+        "generated": int(generated),
     }
     _series_dataset(series, inputs).assign_attrs(attrs).to_zarr(path, mode="a", zarr_format=2)
 
@@ -207,7 +205,7 @@ class _MonthWriter:
         digest = hashlib.sha1(usedforsecurity=False)
         for name, values in maps.items():
             zarr.open_array(self.cube / name, mode="r+", zarr_format=2)[step] = values
-            digest.update(np.ascontiguousarray(values))
+            digest.update(values.tobytes())
         return {**row, "digest": digest.hexdigest()[:16]}
 
     def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:

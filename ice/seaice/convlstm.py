@@ -9,23 +9,26 @@ from ice.training.tuning import fused
 FUSE_FROM_CELLS = 2**15  # on a smaller map, or for a few forecasts, compiling takes longer than it saves
 
 
-def cell(gates: Tensor, memory: Tensor, peepholes: Tensor | None) -> tuple[Tensor, Tensor]:
+def cell(
+    from_input: Tensor, from_hidden: Tensor | None, bias: Tensor, memory: Tensor, peepholes: Tensor | None
+) -> tuple[Tensor, Tensor]:
     """The new hidden state and memory, from the four gates' sums side by side on the last axis."""
-    admit, forget, candidate, emit = gates.to(memory.dtype).chunk(4, dim=-1)
+    gates = from_input if from_hidden is None else from_input + from_hidden
+    admit, forget, candidate, emit = (gates + bias).chunk(4, dim=-1)
     if peepholes is not None:
         admit, forget = admit + peepholes[0] * memory, forget + peepholes[1] * memory
     memory = forget.sigmoid() * memory + admit.sigmoid() * candidate.tanh()
     if peepholes is not None:
         emit = emit + peepholes[2] * memory
-    return (emit.sigmoid() * memory.tanh()).to(gates.dtype), memory
+    return (emit.sigmoid() * memory.tanh()).to(from_input.dtype), memory
 
 
 class ConvLSTM(nn.Module):
     """Maps (batch, time, y, x, channel) to the last hidden state, (batch, filter, y, x).
 
-    The equations' eight convolutions are one, from input and hidden state together to all four gates,
-    and the arithmetic after it is one compiled kernel. The memory is never held below float32. Eight filters
-    fill vector and matrix units poorly, so an even grid is worked in squares of four cells, which is exact.
+    The equations' eight convolutions are two, from the input and from the hidden state to all four gates, and
+    the arithmetic after them is one compiled kernel. The memory is never held below float32. Eight filters fill
+    vector and matrix units poorly, so an even grid is worked in squares of four cells, which is exact.
     """
 
     def __init__(
@@ -39,34 +42,37 @@ class ConvLSTM(nn.Module):
             self.gates.get_parameter("bias")[filters : 2 * filters] = 1.0
 
     def forward(self, windows: Tensor) -> Tensor:
-        batch, _, rows, columns, _ = windows.shape
+        rows, columns = windows.shape[2:4]
         worth_fusing = self.training and rows * columns >= self.fuse_from
         step = fused(cell, windows.device.type) if worth_fusing else cell
 
         block = self.block if rows % 2 == columns % 2 == 0 else 1
         windows = _in_blocks(windows, block)
         weight = _for_blocks(self.gates.weight) if block > 1 else self.gates.weight
-        bias = self.gates.get_parameter("bias").repeat_interleave(block**2).to(windows.dtype)
+        bias = self.gates.get_parameter("bias").repeat_interleave(block**2)
         peepholes = None if self.peepholes is None else self.peepholes.repeat_interleave(block**2, -1)
 
-        # Reduced-precision kernels take channels in groups, so fill the last group with zeros.
-        spare = -weight.shape[1] % (8 if windows.is_cuda else 2)
-        weight = functional.pad(weight, (0, 0, 0, 0, 0, spare)).to(windows.dtype, memory_format=torch.channels_last)
-        zeros = windows.new_zeros(batch, *windows.shape[2:4], spare)
+        of_input, of_hidden = weight.to(windows.dtype).tensor_split([windows.shape[-1]], dim=1)
+        of_input = of_input.unflatten(1, (-1, block**2)).transpose(1, 2).flatten(1, 2)  # as `_in_blocks` orders it
+        of_input, of_hidden = (half.contiguous(memory_format=torch.channels_last) for half in (of_input, of_hidden))
 
-        hidden = windows.new_zeros(batch, *windows.shape[2:4], self.filters * block**2)
-        memory = torch.zeros_like(hidden, dtype=self.gates.weight.dtype)
-        for month in windows.unbind(1):
-            both = torch.cat([month, hidden, zeros], dim=-1).permute(0, 3, 1, 2)  # (batch, channel, y, x)
-            gates = functional.conv2d(both, weight, bias, padding=weight.shape[-1] // 2)
-            hidden, memory = step(gates.permute(0, 2, 3, 1), memory, peepholes)
+        def convolved(maps: Tensor, kernel: Tensor) -> Tensor:  # (batch, y, x, channel) in and out
+            return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, padding=kernel.shape[-1] // 2).permute(
+                0, 2, 3, 1
+            )
+
+        first, *later = windows
+        memory = first.new_zeros((*first.shape[:3], self.filters * block**2), dtype=bias.dtype)
+        hidden, memory = step(convolved(first, of_input), None, bias, memory, peepholes)
+        for month in later:
+            hidden, memory = step(convolved(month, of_input), convolved(hidden, of_hidden), bias, memory, peepholes)
         return functional.pixel_shuffle(hidden.permute(0, 3, 1, 2), block).contiguous(memory_format=torch.channels_last)
 
 
 def _in_blocks(windows: Tensor, block: int) -> Tensor:
     """Each square of `block` by `block` cells becomes one cell, with all of their channels."""
     squares = windows.unflatten(3, (-1, block)).unflatten(2, (-1, block))  # (batch, time, Y, y, X, x, channel)
-    return squares.permute(0, 1, 2, 4, 6, 3, 5).flatten(4)
+    return squares.permute(1, 0, 2, 4, 3, 5, 6).contiguous().flatten(4)  # time first, so that each month is one piece
 
 
 def _for_blocks(weight: Tensor) -> Tensor:

@@ -127,7 +127,8 @@ class Forecaster(ABC):
             raise InputError("data.era5", f"gives no {', '.join(absent)}, which {name} was trained with", "Add it")
         if lacking := self.lacks(record, start):
             no_map = [month for month in lacking if month not in record.observed]
-            fault = f"has no {'map' if no_map else 'complete predictors'} for {months.listing(no_map or lacking)}, which {name} needs"
+            what = "map" if no_map else "complete predictors"
+            fault = f"has no {what} for {months.listing(no_map or lacking)}, which {name} needs"
             raise InputError(
                 "data.concentration" if no_map else "data.era5", fault, "Add those months, or set forecast.start"
             )

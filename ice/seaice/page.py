@@ -41,7 +41,7 @@ def write_page(
         figures.extents(figure, at_lead, styles)
     time = record.cube.map_extent.sel(time=at_lead.index.unique("time")).idxmin().to_numpy()
     month = int(months.from_times(time))
-    caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}. The orange line is the observed edge."
+    caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}, with the observed edge."
     with page.figure(caption, 4.2) as figure:
         forecast = hindcasts[best].siconc.sel(time=time, lead=lead).to_numpy()
         figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), best)

@@ -56,7 +56,8 @@ class PaperForecaster(Learned):
 
     def _targets(self, past: Record, month: int) -> np.ndarray:
         cells = self.scaling.scaled(ICE, past.read("siconc", month), month)[self.ocean]
-        return np.append(cells, (self.scaling.scaled("extent", past.read("extent", month), month), month % 12))
+        extent = self.scaling.scaled("extent", past.read("extent", month), month)
+        return np.append(cells, [float(extent), month % 12])
 
     def _loss(self) -> PaperLoss:
         spreads, soft_extent = self.scaling.spreads, None

@@ -143,7 +143,7 @@ class UNetForecaster(Learned):
         )
 
     def predict(self, past: Record) -> Prediction:
-        """The map is made to agree with the probabilities: a cell is 15% ice or more where that is likelier than not."""
+        """The map is made to agree with the probabilities: it has 15% or more where ice is likelier than not."""
         raw, logits = self._outputs(past)
         slope, intercept = self.fitted.platt.to_numpy().T[..., None, None]
         probability = special.expit(slope * logits + intercept)

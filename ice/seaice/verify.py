@@ -59,8 +59,8 @@ class Verifier:
             if name in case
         }
         rows = self._sums(maps | {name: case[name] for name in case.keys() & {"siconc_raw"}}, observed, water)
-        measured = map_extent(np.where(water, maps["siconc"], 0), self.record.read("pole_hole", month), self.area)
-        measured = float(case.get("map_extent", measured + self.offset[month % 12]))
+        extent = map_extent(np.where(water, maps["siconc"], 0), self.record.read("pole_hole", month), self.area)
+        measured = float(case.get("map_extent", extent + self.offset[month % 12]))
         whole = {"extent": measured if np.isnan(stated) else stated, "map_extent": measured, "observed_extent": truth}
         rows[0] |= {**whole, "all_cells": water.size, **_covered(case, truth)}
         return rows

@@ -17,7 +17,8 @@ from ice.stages.workspace import is_stale, require
 def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: Store) -> Path:
     start = months.parse(settings.forecast.start) if settings.forecast.start else record.last
     if start > record.last:
-        fault = f"ends in {months.label(record.last)}, so it lacks {months.listing(list(range(record.last + 1, start + 1)))}"
+        lacking = months.listing(list(range(record.last + 1, start + 1)))
+        fault = f"ends in {months.label(record.last)}, so it lacks {lacking}"
         raise InputError("data.concentration", fault, "Add those months, or set an earlier forecast.start")
     folder = _current_model(name, settings, record, store)
     result = f"forecasts/{name}-{months.label(start + 1)}"

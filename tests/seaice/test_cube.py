@@ -9,9 +9,9 @@ from ice.stages.seaice import prepare
 HOLE = np.s_[230:238, 150:158]
 
 
-def write_bin(folder, name, hole=HOLE, missing=np.s_[:0]):
+def write_bin(folder, name, hole=HOLE, missing=np.s_[:0], ice=200):
     codes = np.zeros((448, 304), np.uint8)
-    codes[:100], codes[100], codes[200:260, 120:190], codes[300, 5:7] = 254, 253, 200, (37, 38)
+    codes[:100], codes[100], codes[200:260, 120:190], codes[300, 5:7] = 254, 253, ice, (37, 38)
     codes[hole], codes[missing] = 251, 255
     folder.mkdir(exist_ok=True)
     (folder / name).write_bytes(bytes(300) + codes.tobytes())
@@ -69,9 +69,43 @@ def test_a_bad_file_is_named_and_the_old_cube_stays(tmp_path, ice, name, change,
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("nt_201209_f17_v1.1_s.bin", "Antarctic"), ("nt_20200602_f18_nrt_n.bin", "web page")],
+    [
+        ("nt_201209_f17_v1.1_s.bin", "Antarctic"),
+        ("nt_20200602_f18_nrt_n.bin", "web page"),
+        ("N_20250301_extent_v3.0.tif", "extent image"),
+        ("seaice_conc_monthly_sh_202112_f17_v04r00.nc", "Antarctic"),
+    ],
 )
 def test_real_bad_files(tmp_path, ice, real_data, name, message):
     status, _, error = ice("seaice", "prepare", settings_for(tmp_path, real_data / "seaice/bad" / name))
     assert status == 2
     assert message in error
+
+
+def test_days_make_months_and_final_data_win(tmp_path):
+    maps = tmp_path / "maps"
+    write_bin(maps, "nt_201601_f17_v1.1_n.bin", ice=100)
+    for day in range(1, 22):
+        write_bin(maps, f"nt_201601{day:02d}_f18_nrt_n.bin", ice=250)
+        write_bin(maps, f"nt_201602{day:02d}_f18_nrt_n.bin", ice=250)
+        write_bin(maps, f"nt_201603{day:02d}_f18_nrt_n.bin", missing=np.s_[101:] if day < 3 else np.s_[:0])
+    for day in range(1, 8):
+        write_bin(maps, f"nt_201602{day:02d}_f17_v1.1_n.bin", ice=100)
+    cube = xr.open_zarr(prepare(SeaIceSettings.load(settings_for(tmp_path, maps)))).load()
+    np.testing.assert_allclose(cube.siconc[:, 210, 130], [40, (7 * 40 + 14 * 100) / 21, np.nan])
+    assert cube.source.values.tolist() == ["NSIDC-0051", "NSIDC-0051 and NSIDC-0081, 21 days", ""]
+    assert cube.pole_hole[1].sum() == 64
+
+
+def test_a_new_month_is_added_without_reading_the_old_ones(tmp_path):
+    for month in (2, 3):
+        write_bin(tmp_path / "maps", f"nt_20000{month}_f13_v1.1_n.bin", ice=50 * month)
+    settings = SeaIceSettings.load(settings_for(tmp_path, "maps"))
+    prepare(settings)
+    for month in (1, 4):
+        write_bin(tmp_path / "maps", f"nt_20000{month}_f13_v1.1_n.bin", ice=50 * month)
+    appended = xr.open_zarr(prepare(settings)).load()
+    assert "2 months to read, 2 unchanged" in (settings.output / "ice.log").read_text()
+    assert appended.siconc[:, 210, 130].values.tolist() == [20, 40, 60, 80]
+    afresh = prepare(settings.model_copy(update={"output": tmp_path / "new"}))
+    xr.testing.assert_identical(appended, xr.open_zarr(afresh).load())

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import zipfile
 
 import numpy as np
@@ -67,8 +66,8 @@ def test_fetch_and_run_take_a_new_user_to_a_forecast(server, tmp_path, write_cdr
     status, printed, _ = ice("seaice", "run", settings)
     assert status == 0
     assert (
-        "September 2018 mean extent: 2.50 million km², on the definition of the Sea Ice Index, from data to the end of 2018-07"
-        in printed
+        "September 2018 mean extent: 2.50 million km², "
+        "on the definition of the Sea Ice Index, from data to the end of 2018-07" in printed
     )
     assert xr.load_dataset(tmp_path / "out/forecasts/persistence-2018-08.nc").siconc.max() == 33
 
@@ -108,7 +107,7 @@ def test_era5_is_asked_for_only_where_it_is_missing(server, tmp_path, monkeypatc
         ("2001", "01"),
         ("2001", "02"),
     ]
-    assert len(os.listdir(tmp_path / "era5")) == 3
+    assert len(list((tmp_path / "era5").iterdir())) == 3
 
 
 def test_cmip6_comes_as_a_tree_that_the_inventory_reads(server, tmp_path, monkeypatch, ice):
@@ -126,6 +125,8 @@ def test_cmip6_comes_as_a_tree_that_the_inventory_reads(server, tmp_path, monkey
             "table_id": "Amon",
             "variable_id": "tas",
             "grid_label": "gn",
+            "version": "20200101",
+            "data_node": "node",
         }
         name = f"CMIP6.CMIP.G.{'.'.join(run)}.Amon.tas.gn.v20200101|node"
         addresses = [

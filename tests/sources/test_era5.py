@@ -59,7 +59,7 @@ def twice_a_day(data, folder):
     data = data.reindex(valid_time=pd.date_range("2001-01-01", "2001-03-31T12", freq="12h"), method="ffill")
     turn = xr.DataArray((-1.0) ** np.arange(180), dims="valid_time")
     data = data.assign(
-        {name: data[name] / 24 for name in ACCUMULATED}, u10=0.6 * turn * data.si10, v10=0.8 * turn * data.si10
+        **{name: data[name] / 24 for name in ACCUMULATED}, u10=0.6 * turn * data.si10, v10=0.8 * turn * data.si10
     )
     for first in range(0, 180, 50):
         data.drop_vars("si10").isel(valid_time=slice(first, first + 55)).to_netcdf(folder / f"{first}.nc")

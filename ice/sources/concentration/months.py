@@ -65,7 +65,8 @@ class MonthSource:
 
 def by_month(observations: list[Observation]) -> dict[int, MonthSource]:
     """Refuses what cannot be ranked: two grids, or two products or monthly maps of the same standing."""
-    first, found = observations[0], defaultdict(list)
+    first = observations[0]
+    found: dict[int, list[Observation]] = defaultdict(list)
     for new in observations:
         if not (np.array_equal(new.x, first.x) and np.array_equal(new.y, first.y)):
             raise InputError(new.path, f"is on another grid than {first.path}", "Use files of one grid")

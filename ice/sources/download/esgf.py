@@ -57,7 +57,8 @@ def _find_files(
         from intake_esgf import ESGFCatalog
         from intake_esgf.exceptions import NoSearchResults
 
-    catalogue, files = ESGFCatalog(), {}
+    catalogue = ESGFCatalog()
+    files: dict[Path, dict[str, Any]] = {}
     try:
         found = catalogue.search(
             quiet=True, table_id=MONTHLY_TABLE, variable_id=variables, experiment_id=experiments
