@@ -48,9 +48,8 @@ def problem(
             model = unet.UNetLoss(unet.UNet(torch.full((12, 6), 0.5), 0, dtype))
         maps, none = noise(GRID, device, torch.float16), noise((*GRID, 0), device, torch.float16)
         windows = Windows(maps, maps, range(max(1, count // unet.CROPS_A_START)), range(10**6), unet.WINDOW, 6)
-        examples = unet.Crops(
-            windows, lambda month: maps(month + 1), none, maps(0) > 0.5, np.arange(1.0, 1 + np.prod(GRID))
-        )
+        sources = unet.Sources(maps, lambda month: maps(month + 1), maps, none, maps(0) > 0.5)
+        examples = unet.Crops(windows, sources, np.arange(1.0, 1 + np.prod(GRID)))
     else:
         shape = Shape(12 if LAYOUTS[name].recurrent else 1, *GRID, CHANNELS, 1, CELLS)
         model = PaperLoss(build_network(name, shape, seed=0), 1.0, 1.0)

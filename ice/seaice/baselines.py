@@ -10,9 +10,8 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import xarray as xr
 
-from ice.seaice.extent import ICE_EDGE
 from ice.seaice.forecaster import Forecaster, Prediction, fit_shared
-from ice.seaice.record import Record, recent_years
+from ice.seaice.record import Record
 from ice.seaice.settings import Recipe
 
 VARIABLES = ("siconc_filled", "extent")
@@ -93,8 +92,7 @@ class Baseline(Forecaster):
         siconc, extent = (self._predict(past, name) for name in VARIABLES)
         if self.recipe.name != "recent_mean":
             return Prediction(siconc, extent)
-        years = (past.observed.intersection(recent_years(past.last + lead)) for lead in range(1, len(siconc) + 1))
-        frequency = [np.mean([past.read("siconc_filled", month) >= ICE_EDGE for month in own], axis=0) for own in years]
+        frequency = [past.recent_frequency(past.last + lead) for lead in range(1, len(siconc) + 1)]
         return Prediction(siconc, extent, probability=np.stack(frequency))
 
     def _predict(self, past: Record, name: str) -> np.ndarray:

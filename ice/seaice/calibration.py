@@ -4,28 +4,37 @@ import numpy as np
 from scipy import optimize, special
 
 COVERAGE = 0.9
-_LOGITS = np.linspace(-15, 15, 601)
+_LOGITS, _FREQUENCIES = np.linspace(-15, 15, 601), np.linspace(0, 1, 11)
+_AS_IT_IS = (1.0, 0.0, 1.0)
+
+
+def calibrated(logits: np.ndarray, frequency: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """The chance of ice: the network's, by Platt scaling, mixed with how often recent years had ice."""
+    slope, intercept, share = coefficients
+    return share * special.expit(slope * logits + intercept) + (1 - share) * frequency
 
 
 class Reliability:
-    """Counts how often there was ice at each logit and lead, so that memory does not grow with the cases."""
+    """Counts how often there was ice by lead, logit and frequency, so that memory does not grow with the cases."""
 
     def __init__(self, leads: int) -> None:
-        self.counts = np.zeros((leads, 2, _LOGITS.size))
+        self.counts = np.zeros((leads, 2, _LOGITS.size, _FREQUENCIES.size))
 
-    def add(self, lead: int, logits: np.ndarray, ice: np.ndarray) -> None:
-        bins = np.rint(np.interp(logits, _LOGITS, np.arange(_LOGITS.size))).astype(int)
-        self.counts[lead - 1] += np.bincount(ice * _LOGITS.size + bins, minlength=2 * _LOGITS.size).reshape(2, -1)
+    def add(self, lead: int, logits: np.ndarray, frequency: np.ndarray, ice: np.ndarray) -> None:
+        pairs = (logits, _LOGITS), (frequency, _FREQUENCIES)
+        bins = (np.rint(np.interp(values, axis, np.arange(axis.size))).astype(int) for values, axis in pairs)
+        np.add.at(self.counts[lead - 1], (ice.astype(int), *bins), 1)
 
     def fit(self) -> np.ndarray:
-        """(lead, 2): the slope and intercept that turn a logit into the calibrated one (Platt scaling)."""
+        """(lead, 3): the coefficients of `calibrated` that give the lowest Brier score."""
 
-        def cost(line: np.ndarray, counts: np.ndarray) -> float:
-            logits = line[0] * _LOGITS + line[1]
-            surprise = -counts[1] @ special.log_expit(logits) - counts[0] @ special.log_expit(-logits)
-            return float(surprise + np.square(line - (1, 0)).sum())  # the prior decides only when counts are few
+        def cost(coefficients: np.ndarray, counts: np.ndarray) -> float:
+            chance = calibrated(_LOGITS[:, None], _FREQUENCIES, coefficients)
+            squares = (counts[1] * (1 - chance) ** 2 + counts[0] * chance**2).sum()
+            return float(squares + np.square(coefficients - _AS_IT_IS).sum())  # this decides only if counts are few
 
-        return np.array([optimize.minimize(cost, (1.0, 0.0), (counts,), "Nelder-Mead").x for counts in self.counts])
+        bounds = [(0, None), (None, None), (0, 1)]
+        return np.array([optimize.minimize(cost, _AS_IT_IS, (counts,), bounds=bounds).x for counts in self.counts])
 
 
 def interval_half_widths(errors: np.ndarray, calendar: np.ndarray, lead: np.ndarray, leads: int) -> np.ndarray:

@@ -12,6 +12,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.store import fingerprint
 from ice.seaice.cube import mean_of, predictors_of
+from ice.seaice.extent import ICE_EDGE
 
 CACHE_BYTES = 2**29
 RECENT_YEARS = 10
@@ -83,6 +84,11 @@ class Record:
     def recent_mean(self, name: str, month: int) -> np.ndarray:
         """The mean of the same calendar month in the previous ten years, or in as many as there are."""
         return self.mean(name, recent_years(month))
+
+    def recent_frequency(self, month: int) -> np.ndarray:
+        """The share of those years in which each cell had ice."""
+        years = self.observed.intersection(recent_years(month))
+        return np.mean([self.read("siconc_filled", other) >= ICE_EDGE for other in years], axis=0, dtype=np.float32)
 
     def has_recent_mean(self, month: int) -> bool:
         return not self.observed.isdisjoint(recent_years(month))

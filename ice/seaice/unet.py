@@ -1,6 +1,6 @@
 """The recommended network: a small U-Net that corrects damped persistence, for all leads in one pass.
 
-It has no weight tied to a place, so it trains on crops and cannot memorise the few hundred maps there are.
+It has no weight tied to a place, so it trains on mirrored crops and cannot memorise the few hundred maps.
 Concentrations here are fractions.
 """
 
@@ -26,7 +26,7 @@ EDGE = 0.15
 CROP, CROPS_A_START = 96, 8
 
 # The loss. Errors beyond HUBER count linearly, as a few storms would otherwise decide the fit.
-HUBER, EDGE_WEIGHT, FIRST_LEAD_WEIGHT = 0.2, 0.05, 8.0
+HUBER, EDGE_WEIGHT, FIRST_LEAD_WEIGHT = 0.2, 0.05, 12.0
 
 
 def _convolution(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -43,7 +43,7 @@ class UNet(nn.Module):
         self.register_buffer("damping", damping, persistent=False)
         self.leads, self.dtype = damping.shape[1], dtype
         pairs = list(itertools.pairwise(WIDTHS))
-        self.stem = _convolution(len(ANOMALY_LAGS) + self.leads + 7 + PREDICTOR_MONTHS * predictors, WIDTHS[0], 1)
+        self.stem = _convolution(len(ANOMALY_LAGS) + 2 * self.leads + 7 + PREDICTOR_MONTHS * predictors, WIDTHS[0], 1)
         self.season = nn.Linear(4, sum(WIDTHS))
         self.down = nn.ModuleList(
             nn.Sequential(_convolution(a, b, stride=2), nn.SiLU(), _convolution(b, b), nn.SiLU()) for a, b in pairs
@@ -56,12 +56,13 @@ class UNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(
-        self, siconc: Tensor, normals: Tensor, predictors: Tensor, ocean: Tensor, calendar: Tensor
+        self, siconc: Tensor, normals: Tensor, frequency: Tensor, predictors: Tensor, ocean: Tensor, calendar: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Concentration and the logit of ice, each as (batch, lead, y, x).
 
         Along their second axis, `siconc` has the window, `normals` the ten-year means of the window and of
-        the targets, and `predictors` their latest months. `calendar` is the start's month, 0 to 11.
+        the targets, `frequency` how often the targets had ice in those years, and `predictors` their latest
+        months. `calendar` is the start's month, 0 to 11.
         """
         siconc, normals = siconc.float(), normals.float()
         anomalies, ahead = siconc - normals[:, :WINDOW], normals[:, WINDOW:]
@@ -74,6 +75,7 @@ class UNet(nn.Module):
             *(5 * anomalies[:, -1 - lag, None] for lag in ANOMALY_LAGS),
             10 * anomalies.mean(1, keepdim=True),
             season[:, :2, None, None].expand(-1, -1, *latest.shape[2:]),
+            frequency,
             ocean,
             predictors,
         ]
@@ -130,27 +132,38 @@ class UNetLoss(nn.Module):
         )
 
 
-def unet_inputs(
-    start: int, leads: int, siconc: Reader, normals: Reader, predictors: Reader, ocean: Tensor, cells: Cells = ()
-) -> list[Tensor]:
-    """One example's arguments for `UNet`, without the batch axis."""
-    return [
-        torch.stack([siconc(start + lag)[cells] for lag in range(1 - WINDOW, 1)]),
-        torch.stack([normals(start + lag)[cells] for lag in range(1 - WINDOW, leads + 1)]),
-        torch.cat([predictors(start - lag)[cells] for lag in range(PREDICTOR_MONTHS)], -1).permute(2, 0, 1),
-        ocean[cells][None],
-        ocean.new_full((), start % 12, dtype=torch.long),
-    ]
+@dataclass(frozen=True)
+class Sources:
+    """Readers of the U-Net's inputs by month. `predictors` gives (y, x, channel), and the others (y, x)."""
+
+    siconc: Reader
+    normals: Reader
+    frequency: Reader
+    predictors: Reader
+    ocean: Tensor
+
+    def inputs(self, start: int, leads: int, cells: Cells = ()) -> list[Tensor]:
+        """One example's arguments for `UNet`, without the batch axis."""
+
+        def stacked(read: Reader, first: int, last: int) -> Tensor:
+            return torch.stack([read(start + lag)[cells] for lag in range(first, last + 1)])
+
+        return [
+            stacked(self.siconc, 1 - WINDOW, 0),
+            stacked(self.normals, 1 - WINDOW, leads),
+            stacked(self.frequency, 1, leads),
+            stacked(self.predictors, 1 - PREDICTOR_MONTHS, 0).permute(0, 3, 1, 2).flatten(0, 1),
+            self.ocean[cells][None],
+            self.ocean.new_full((), start % 12, dtype=torch.long),
+        ]
 
 
 @dataclass(frozen=True)
 class Crops:
-    """Examples for `UNetLoss`: whole maps or, given `activity`, squares that are drawn where the ice varies."""
+    """Examples for `UNetLoss`: whole maps or, given `activity`, mirrored squares drawn where the ice varies."""
 
     windows: Windows
-    normals: Reader
-    predictors: Reader
-    ocean: Tensor
+    sources: Sources
     activity: np.ndarray | None = None  # the running sum, over the flattened cells, of their chance to be a centre
     seed: int = 0
 
@@ -158,20 +171,18 @@ class Crops:
         return len(self.windows) * (1 if self.activity is None else CROPS_A_START)
 
     def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
-        examples, windows = [], self.windows
+        examples = []
         for index in indices:
-            start, cells = windows.starts[index % len(windows)], self._cells(index, epoch)
-            inputs = unet_inputs(start, windows.leads, windows.inputs, self.normals, self.predictors, self.ocean, cells)
-            examples.append([*inputs, windows.future(start, cells)])
+            start, (cells, mirrored) = self.windows.starts[index % len(self.windows)], self._draw(index, epoch)
+            parts = [*self.sources.inputs(start, self.windows.leads, cells), self.windows.future(start, cells)]
+            examples.append([part.flip(mirrored) if part.ndim and mirrored else part for part in parts])
         return tuple(torch.stack(parts) for parts in zip(*examples, strict=True))
 
-    def _cells(self, index: int, epoch: int) -> Cells:
+    def _draw(self, index: int, epoch: int) -> tuple[Cells, list[int]]:
+        """An example's cells, and the axes along which it is mirrored."""
         if self.activity is None:
-            return ()
-        chance = np.random.default_rng([self.seed, epoch, index]).uniform(0, self.activity[-1])
-        centre = np.unravel_index(np.searchsorted(self.activity, chance), self.ocean.shape)
-        top, left = (
-            max(0, min(int(middle) - CROP // 2, side - CROP))
-            for middle, side in zip(centre, self.ocean.shape, strict=True)
-        )
-        return slice(top, top + CROP), slice(left, left + CROP)
+            return (), []
+        random, shape = np.random.default_rng([self.seed, epoch, index]), self.sources.ocean.shape
+        centre = np.unravel_index(np.searchsorted(self.activity, random.uniform(0, self.activity[-1])), shape)
+        top, left = (max(0, min(int(at) - CROP // 2, side - CROP)) for at, side in zip(centre, shape, strict=True))
+        return (slice(top, top + CROP), slice(left, left + CROP)), [axis for axis in (-2, -1) if random.integers(2)]

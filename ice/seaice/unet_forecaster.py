@@ -1,6 +1,5 @@
 """The U-Net as a forecaster: trained, calibrated on the validation years, then trained again on all years."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -11,15 +10,15 @@ from scipy import special
 
 from ice.core.errors import InputError
 from ice.seaice.baselines import fit_damping
-from ice.seaice.calibration import Reliability, interval_half_widths
+from ice.seaice.calibration import Reliability, calibrated, interval_half_widths
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
 from ice.seaice.forecaster import Prediction, fit_shared
 from ice.seaice.learned import Learned
 from ice.seaice.record import Record
 from ice.seaice.scaling import fit_scaling
 from ice.seaice.settings import Recipe
-from ice.seaice.unet import Crops, UNet, UNetLoss, unet_inputs
-from ice.seaice.windows import Windows, cached_months
+from ice.seaice.unet import Crops, Sources, UNet, UNetLoss
+from ice.seaice.windows import Reader, Windows, cached_months
 from ice.training.group import Group
 from ice.training.loop import fit
 from ice.training.tuning import seeded
@@ -62,18 +61,24 @@ class UNetForecaster(Learned):
         fitted["damping"] = fit_damping(past, ICE, recipe.leads, own)
         self = cls(recipe, fitted, group.device)
 
-        readers = [(read, STORED) for read in (*self._readers(past), lambda month: past.read("siconc", month) / 100)]
-        siconc, normals, predictors, targets = cached_months(
-            readers, max(past.complete), self.device, recipe.training.cache_gb * 1e9
-        )
+        sources, targets = self._readers(past, recipe.training.cache_gb * 1e9)
 
         def examples(period: tuple[int, int], activity: np.ndarray | None) -> Crops:
             windows = Windows(
-                siconc, targets, cls.starts(recipe, past, period), set(past.within(period)), recipe.window, recipe.leads
+                sources.siconc,
+                targets,
+                cls.starts(recipe, past, period),
+                set(past.within(period)),
+                recipe.window,
+                recipe.leads,
             )
-            return Crops(windows, normals, predictors, self.ocean, activity, recipe.training.seed)
+            return Crops(windows, sources, activity, recipe.training.seed)
 
-        squares = sum((siconc(month).float() - normals(month)).square() for month in own if past.has_recent_mean(month))
+        squares = sum(
+            (sources.siconc(month).float() - sources.normals(month)).square()
+            for month in own
+            if past.has_recent_mean(month)
+        )
         activity = np.cumsum(np.sqrt(torch.as_tensor(squares).cpu().numpy(), dtype=float) + 1e-9)
         changes = {"epochs": epochs, "patience": epochs} if epochs else {}
         schedule = self.schedule(weight_decay=WEIGHT_DECAY, largest_gradient=LARGEST_GRADIENT, **changes)
@@ -89,21 +94,23 @@ class UNetForecaster(Learned):
             name,
         )
 
-    def _readers(self, past: Record) -> list[Callable[[int], np.ndarray]]:
-        """For a month: its concentration and its ten-year mean as fractions, and its scaled predictors."""
-        return [
+    def _readers(self, past: Record, cache_bytes: float) -> tuple[Sources, Reader]:
+        """Of the inputs, and of the targets."""
+        readers = [
             lambda month: past.read(ICE, month) / 100,
-            lambda month: np.nan_to_num(past.recent_mean(ICE, month) / 100),
+            lambda month: past.recent_mean(ICE, month) / 100,
+            past.recent_frequency,
             lambda month: self.scaling.inputs(past, self.predictors, month),
+            lambda month: past.read("siconc", month) / 100,
         ]
+        cached = cached_months([(read, STORED) for read in readers], max(past.complete), self.device, cache_bytes)
+        siconc, normals, frequency, predictors, targets = cached
+        return Sources(siconc, normals, frequency, predictors, self.ocean), targets
 
     @torch.no_grad()
     def _outputs(self, past: Record) -> tuple[np.ndarray, np.ndarray]:
         """Concentration in percent and the uncalibrated logit of ice, over (lead, y, x)."""
-        siconc, normals, predictors = cached_months(
-            [(read, STORED) for read in self._readers(past)], past.last, self.device, 0
-        )
-        inputs = unet_inputs(past.last, self.recipe.leads, siconc, normals, predictors, self.ocean)
+        inputs = self._readers(past, 0)[0].inputs(past.last, self.recipe.leads)
         forecast, logits = self.network.eval()(*(part[None] for part in inputs))
         return 100 * forecast[0].cpu().numpy(), logits[0].cpu().numpy()
 
@@ -125,7 +132,12 @@ class UNetForecaster(Learned):
             for lead in (lead for lead in range(1, leads + 1) if start + lead in targets):
                 observed = past.read("siconc", start + lead)
                 known = ~np.isnan(observed)
-                reliability.add(lead, logits[lead - 1][known], observed[known] >= ICE_EDGE)
+                reliability.add(
+                    lead,
+                    logits[lead - 1][known],
+                    past.recent_frequency(start + lead)[known],
+                    observed[known] >= ICE_EDGE,
+                )
                 cases.append((extents[lead - 1] - past.read("extent", start + lead), (start + lead) % 12, lead))
         errors = np.array(cases)[~np.isnan(np.array(cases)[:, 0])]
         if not len(errors):
@@ -134,7 +146,7 @@ class UNetForecaster(Learned):
             )
         return xr.Dataset(
             {
-                "platt": (("lead", "slope_and_intercept"), reliability.fit()),
+                "calibration": (("lead", "coefficient"), reliability.fit()),
                 "half_width": (
                     ("month", "lead"),
                     interval_half_widths(errors[:, 0], errors[:, 1], errors[:, 2], leads),
@@ -145,8 +157,10 @@ class UNetForecaster(Learned):
     def predict(self, past: Record) -> Prediction:
         """The map is made to agree with the probabilities: it has 15% or more where ice is likelier than not."""
         raw, logits = self._outputs(past)
-        slope, intercept = self.fitted.platt.to_numpy().T[..., None, None]
-        probability = special.expit(slope * logits + intercept)
+        frequency = np.stack([past.recent_frequency(past.last + lead) for lead in range(1, len(raw) + 1)])
+        probability = calibrated(logits, frequency, self.fitted.calibration.to_numpy().T[..., None, None]).astype(
+            np.float32
+        )
         siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
         half_width = self.fitted.half_width.to_numpy()[self.targets(past.last), np.arange(self.recipe.leads)]
         return Prediction(siconc, self._extent(past, logits), raw, probability, half_width)

@@ -10,7 +10,7 @@ from torch.nn.functional import conv2d
 from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.losses import PaperLoss, SoftExtent
 from ice.seaice.networks import Shape, build_network
-from ice.seaice.unet import CROP, Crops, UNet
+from ice.seaice.unet import CROP, Crops, Sources, UNet
 from ice.seaice.windows import Windows, cached_months, usable_starts
 
 DEVICES = [
@@ -142,13 +142,11 @@ def test_the_cache_of_months_keeps_to_its_size():
 def test_the_untrained_unet_is_damped_persistence_and_crops_line_up():
     place = torch.arange(120 * 110).reshape(120, 110) / 1e5
     windows = Windows(lambda month: place + month / 100, lambda month: place + month / 100, [14], {15, 16}, 12, 2)
-    crops = Crops(
-        windows,
-        lambda month: place + month / 200,
-        lambda month: torch.zeros(120, 110, 0),
-        place > 0,
-        np.arange(120 * 110.0),
+    none = torch.zeros(120, 110, 0)
+    sources = Sources(
+        windows.inputs, lambda month: place + month / 200, lambda month: place, lambda month: none, place > 0
     )
+    crops = Crops(windows, sources, np.arange(120 * 110.0))
     *inputs, targets = crops.read([0, 1], epoch=3)
     assert targets.shape == (2, 2, CROP, CROP)
     assert not torch.equal(targets, crops.read([0, 1], epoch=4)[-1])

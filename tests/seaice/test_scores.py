@@ -39,8 +39,10 @@ def test_the_correlation_of_extent_leaves_out_seasons_and_trends():
 def test_overconfident_logits_are_calibrated():
     random, reliability = np.random.default_rng(0), Reliability(1)
     logits = random.normal(0, 4, 200_000)
-    reliability.add(1, logits, random.uniform(size=logits.size) < special.expit(0.5 * logits - 1))
-    np.testing.assert_allclose(reliability.fit(), [[0.5, -1]], atol=0.02)
+    frequency = random.integers(0, 11, logits.size) / 10
+    chance = 0.7 * special.expit(0.5 * logits - 1) + 0.3 * frequency
+    reliability.add(1, logits, frequency, random.uniform(size=logits.size) < chance)
+    np.testing.assert_allclose(reliability.fit(), [[0.5, -1, 0.7]], atol=0.03)
 
 
 def test_intervals_reach_their_coverage_in_every_season():

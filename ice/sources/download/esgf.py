@@ -87,6 +87,8 @@ def _find_files(
                 path = Path(about["path"])
                 if not path.is_absolute() and ".." not in path.parts:
                     files.setdefault(path, {**about, "HTTPServer": []})["HTTPServer"] += about.get("HTTPServer", [])
+    if not files:
+        raise InputError("ESGF", "lists no file for the data sets that it found", "Try again later")
     return files
 
 
