@@ -39,6 +39,9 @@ def _walk(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
 
     entered = {folder.resolve()}
     for parent, children, names in os.walk(folder, followlinks=True, onerror=refuse):
+        if ".ice" in children and parent != str(folder):  # an output folder, whose results are no inputs
+            children.clear()
+            continue
         unseen = {Path(parent, child).resolve(): child for child in sorted(children) if child[0] != "."}
         children[:] = [child for real, child in unseen.items() if real not in entered]
         entered.update(unseen)

@@ -48,7 +48,7 @@ class Trainer:
         outer = self._splits(everything)
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
         trial_rows = {kept for rows in (everything, *outer) for kept in self._splits(rows)}
-        with threadpool_limits(1), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
             trials = dict(zip(trial_rows, pool.map(self._try_penalties, trial_rows), strict=True))
             mapper = map if self.fitting.optimiser == "adam" else pool.map
             fits = list(mapper(lambda rows: self._fit(rows, trials), [everything, *outer]))

@@ -128,6 +128,10 @@ def _series_dataset(series: pd.DataFrame, inputs: Inputs) -> xr.Dataset:
         values = series[name].to_numpy(float) if "units" in attrs else np.array(series[name].fillna("").tolist(), str)
         data[name] = "time", values, attrs
     extent = series.map_extent if inputs.index is None else inputs.index.reindex(series.index).where(observed)
+    if extent.isna().all():
+        raise InputError(
+            "data.extent_index", "has none of the months that have concentration", "Give it the same years"
+        )
     source = "the observed maps" if inputs.index is None else "the Sea Ice Index"
     return data.assign(extent=("time", extent.to_numpy(float), {**EXTENT_ATTRS, "source": source}))
 

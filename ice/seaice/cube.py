@@ -28,6 +28,10 @@ def mean_of(predictor: str) -> str:
     return f"{predictor}_mean"
 
 
+def means_of(cube: xr.Dataset) -> list[str]:
+    return [mean_of(name) for name in ICE_PREDICTORS if mean_of(name) in cube]
+
+
 def predictors_of(cube: xr.Dataset) -> list[str]:
     """The variable for each predictor that the cube has: its maps, or else its area means."""
     return [name if name in cube else mean_of(name) for name in ICE_PREDICTORS if mean_of(name) in cube]

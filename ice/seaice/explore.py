@@ -47,14 +47,8 @@ def correlations(record: Record) -> pd.DataFrame:
 
 def write_page(path: Path, record: Record, year: int | None, related: pd.DataFrame) -> None:
     """`related` is the table of `correlations`."""
-    extent = (
-        record.cube.extent.fillna(record.cube.map_extent) if record.cube.extent.isnull().all() else record.cube.extent
-    )
-    by_year = (
-        extent.to_series()
-        .pipe(lambda series: series.groupby([series.index.year, series.index.month]).first())
-        .unstack()
-    )
+    extent = record.cube.extent.to_series()
+    by_year = extent.groupby([extent.index.year, extent.index.month]).first().unstack()
     anomalies = (by_year - by_year.mean()).dropna(how="all")
     if year is None:
         year = int(anomalies.sum(axis=1).idxmin())

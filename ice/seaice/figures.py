@@ -16,7 +16,7 @@ from ice.seaice.scores import pooled
 
 CONCENTRATION = {"cmap": "Blues_r", "vmin": 0, "vmax": 100}
 DIFFERENCE = {"cmap": "RdBu", "vmin": -50, "vmax": 50}
-PROBABILITY = {"cmap": "cividis", "vmin": 0, "vmax": 1}
+PROBABILITY = {"cmap": "Purples_r", "vmin": 0, "vmax": 1}
 EDGE_COLOUR = "#E69F00"
 LABELS = {
     "rmse": "RMSE (percentage points)",
@@ -63,7 +63,8 @@ def scores_along(figure: Figure, errors: pd.DataFrame, axis: str, styles: dict[s
         for name in scores.index.unique("forecaster"):
             axes.plot(scores[metric][name], marker=".", label=name, **styles[name])
         ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis), "xlabel": "Lead (months)"}
-        axes.set(ylabel=label, ylim=(0, None), **ticks)
+        top = 1.15 * scores[metric].drop("persistence").max()  # its error would flatten every other line
+        axes.set(ylabel=label, ylim=(0, top or None), **ticks)
     figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=5)
 
 

@@ -33,7 +33,7 @@ def write_page(
     whole, styles = arctic(errors), figures.line_styles(list(scores.forecaster.unique()))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
     if scores.lead.nunique() > 1:
-        with page.figure("Error by lead.") as figure:
+        with page.figure("Error by lead. Here and below, persistence may run off the scale.") as figure:
             figures.scores_along(figure, whole, "lead", styles)
     with page.figure(f"Error at lead {lead}, by the calendar month of the target.") as figure:
         figures.scores_along(figure, at_lead, "month", styles)

@@ -11,7 +11,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.store import fingerprint
-from ice.seaice.cube import mean_of, predictors_of
+from ice.seaice.cube import means_of, predictors_of
 from ice.seaice.extent import ICE_EDGE
 
 CACHE_BYTES = 2**29
@@ -35,11 +35,8 @@ class Record:
         self.observed = frozenset(months.from_times(cube.time[cube.observed]).tolist())
 
         self.predictors = predictors_of(cube)
-        means = cube[[mean_of(name.removesuffix("_mean")) for name in self.predictors]]
-        lacking = {
-            month for series in means.values() for month in months.from_times(cube.time[series.isnull()]).tolist()
-        }
-        self.complete = self.observed - lacking  # the months that have every predictor too
+        whole = np.all([cube.observed, *(cube[name].notnull() for name in means_of(cube))], axis=0)
+        self.complete = frozenset(months.from_times(cube.time[whole]).tolist())  # observed, with every predictor
 
         def read(name: str, step: int) -> np.ndarray:
             return np.asarray(dask.compute(cube.variables[name].data[step], scheduler="synchronous")[0])
@@ -88,7 +85,8 @@ class Record:
     def recent_frequency(self, month: int) -> np.ndarray:
         """The share of those years in which each cell had ice."""
         years = self.observed.intersection(recent_years(month))
-        return np.mean([self.read("siconc_filled", other) >= ICE_EDGE for other in years], axis=0, dtype=np.float32)
+        ice = np.stack([self.read("siconc_filled", other) >= ICE_EDGE for other in years])
+        return np.asarray(ice.mean(axis=0, dtype=np.float32))
 
     def has_recent_mean(self, month: int) -> bool:
         return not self.observed.isdisjoint(recent_years(month))

@@ -14,7 +14,7 @@ from statsmodels.tsa.vector_ar import var_model
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.seaice.cube import mean_of
+from ice.seaice.cube import means_of
 from ice.seaice.forecaster import Forecaster, Prediction, fit_shared
 from ice.seaice.record import Record
 from ice.seaice.settings import Recipe
@@ -87,7 +87,7 @@ class Var(Forecaster):
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
         _check_length(recipe, len(past.complete))
-        means = [mean_of(name.removesuffix("_mean")) for name in past.predictors]
+        means = means_of(past.cube)
         fitted = fit_shared(past, means)
         table = _series(past, fitted, ["area", *means]).dropna()
         years = table.index // 12 - recipe.test_from

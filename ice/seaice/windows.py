@@ -45,20 +45,18 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def past(self, start: int, cells: Cells = ()) -> list[Tensor]:
-        return [self.inputs(start + lag)[cells] for lag in range(1 - self.window, 1)]
-
     def future(self, start: int, cells: Cells = ()) -> Tensor:
         """(lead, ...), with NaN for a month that is not allowed."""
         months = range(start + 1, start + self.leads + 1)
         known = {month: self.targets(month)[cells] for month in months if month in self.allowed}
-        blank = next(iter(known.values())).new_full((), torch.nan).expand_as(next(iter(known.values())))
-        return torch.stack([known.get(month, blank) for month in months])
+        like = next(iter(known.values()))
+        return torch.stack([known[month] if month in known else torch.full_like(like, torch.nan) for month in months])
 
     def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
         """The arguments of `PaperLoss`. Each target is its ocean cells, then its extent, then its calendar month."""
         starts = [self.starts[index] for index in indices]
-        windows = torch.stack([month for start in starts for month in self.past(start)]).unflatten(0, (len(starts), -1))
+        past = [self.inputs(start + lag) for start in starts for lag in range(1 - self.window, 1)]
+        windows = torch.stack(past).unflatten(0, (len(starts), -1))
         targets = torch.stack([self.future(start) for start in starts])
         return windows, targets[..., :-2], targets[..., -2], targets[..., -1].nan_to_num().long()
 

@@ -113,8 +113,10 @@ def fit(
             progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
         saver.save_if_due(progress)
         if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:
-            line = "%s: epoch %d of %d, training loss %.3f, validation loss %.3f, %.1f s"
-            log.info(line, name, epoch + 1, schedule.epochs, *losses, time.monotonic() - began)
+            shown = f"training loss {losses[0]:.3f}" + (f", validation loss {losses[1]:.3f}" if validation else "")
+            log.info(
+                "%s: epoch %d of %d, %s, %.1f s", name, epoch + 1, schedule.epochs, shown, time.monotonic() - began
+            )
 
     model.load_state_dict(progress.best_weights)
     return progress.history

@@ -53,7 +53,8 @@ def test_a_later_format_is_refused(tmp_path):
 def test_files_folders_globs_and_links(tmp_path):
     root = tmp_path / "data [1]"
     (root / "deep").mkdir(parents=True)
-    for name in ("a.bin", "deep/b.BIN", "notes.txt", "._a.bin"):
+    (root / "out/.ice").mkdir(parents=True)
+    for name in ("a.bin", "deep/b.BIN", "notes.txt", "._a.bin", "out/c.bin"):
         (root / name).touch()
     (root / "deep/loop").symlink_to(root)
     assert find_files([root, root / "a.bin"], (".bin",)) == [root / "a.bin", root / "deep/b.BIN"]

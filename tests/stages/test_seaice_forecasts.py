@@ -120,7 +120,7 @@ def test_a_copied_model_needs_eleven_years_and_names_what_is_missing(unet, recor
     assert "ends in 2010-07, so it lacks 2010-08, 2010-09" in forecast(recent, "forecast.start=2010-09")[2]
 
 
-def test_the_calibration_is_from_before_the_refit_and_the_damping_from_after(unet):
+def test_the_history_is_from_before_the_refit_and_the_damping_from_after(unet):
     fitted, damped = (load_forecaster(unet.output / "models" / name).fitted for name in ("unet", "damped_persistence"))
     np.testing.assert_allclose(fitted.damping, damped.siconc_filled_damping)
     assert fitted.sizes["epoch"] == 2

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from ice.core.errors import InputError, needs_extra
 from ice.core.runs import Run
 from ice.sources.archive import MONTHLY_TABLE
@@ -60,16 +62,15 @@ def _find_files(
     catalogue = ESGFCatalog()
     files: dict[Path, dict[str, Any]] = {}
     try:
-        found = catalogue.search(
-            quiet=True, table_id=MONTHLY_TABLE, variable_id=variables, experiment_id=experiments
-        ).df
+        with pd.option_context("future.infer_string", False):  # it keeps lists in a column of text
+            catalogue.search(quiet=True, table_id=MONTHLY_TABLE, variable_id=variables, experiment_id=experiments)
     except NoSearchResults:
         raise InputError(
             "ESGF", "did not answer, or has none of these data", "Check the network and the experiments"
         ) from None
     ids = [
         one
-        for row in found.itertuples()
+        for row in catalogue.df.itertuples()
         if wanted(Run.named(row.source_id, row.experiment_id, row.member_id))
         for one in row.id
     ]
