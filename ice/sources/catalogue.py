@@ -29,7 +29,7 @@ def read_catalogue(path: Path) -> list[Entry | Path]:
     """
     asset = "path"
     if path.suffix.lower() != ".json":
-        rows = Table(path, [asset]).cells.to_dict("records")
+        rows = Table(path, [asset], plain=False).cells.to_dict("records")
     else:
         with reading(path, "an intake-esm catalogue"):
             description = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -37,7 +37,7 @@ def read_catalogue(path: Path) -> list[Entry | Path]:
             asset = description["assets"]["column_name"].lower()
             if description.get("catalog_file"):
                 table = path.parent / description["catalog_file"].removeprefix("file://")
-                rows = Table(table, [asset]).cells.to_dict("records")
+                rows = Table(table, [asset], plain=False).cells.to_dict("records")
             else:
                 rows = [
                     {key.lower(): str(value or "") for key, value in row.items()} for row in description["catalog_dict"]

@@ -14,9 +14,13 @@ _MISSING_CODES = (-999.0, -999.9, -9999.0, -9999.9, -99999.0)
 
 
 def read_run_table(path: str | Path) -> xr.DataArray:
-    """The values over (run, year), named as their column is. Empty cells and codes such as -9999 are NaN."""
+    """The values over (run, year), named as their column is. Empty cells and codes such as -9999 are NaN.
+
+    Columns of remarks are ignored.
+    """
     table = Table(Path(path), KEYS)
     others = [column for column in table.cells if column not in KEYS]
+    others = [column for column in others if table.cells[column].str.match(r"[-+\u2212]?\.?\d").any()] or others
     if len(others) != 1:
         fault = f"has {len(others)} value columns" + (f" ({', '.join(others)})" if others else "")
         raise InputError(path, fault, f"Keep {', '.join(KEYS)} and one more")

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,10 +19,20 @@ _SEPARATORS = ",;\t|"
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null"]
 
 
-class Table:
-    """The cells of a CSV file as text, with lower-case column names, indexed by line number."""
+def _column_names(cells: list[str]) -> list[str]:
+    names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+    while names and not names[-1]:
+        names.pop()
+    return names
 
-    def __init__(self, path: Path, required: Sequence[str]) -> None:
+
+class Table:
+    """The cells of a CSV file as text, indexed by line number, with column names such as `melt_gt`.
+
+    If `plain`, look-alike characters such as full-width digits become the usual ones, which would spoil a path.
+    """
+
+    def __init__(self, path: Path, required: Sequence[str], plain: bool = True) -> None:
         self.path = path
         opener = gzip.open if path.suffix.lower() == ".gz" else open
         with reading(path, "a CSV table", "Save it as CSV in UTF-8"):
@@ -29,7 +40,7 @@ class Table:
                 text = file.read(MAX_CHARACTERS + 1)
             if len(text) > MAX_CHARACTERS:
                 raise InputError(path, f"is longer than {MAX_CHARACTERS:,} characters", "Check the path")
-            lines = io.StringIO(text)
+            lines = io.StringIO(unicodedata.normalize("NFKC", text) if plain else text)
             skipped, self.separator, names = self._find_header(lines, required)
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
             rows = [(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
@@ -39,7 +50,7 @@ class Table:
         for count, line in zip(range(1, HEADER_WITHIN + 1), lines, strict=False):
             for separator in _SEPARATORS:
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                names = [cell.strip().lower() for cell in cells]
+                names = _column_names(cells)
                 if set(required) <= set(names):
                     return count, separator, names
         raise InputError(
@@ -52,7 +63,7 @@ class Table:
             raise InputError(self.path, f"has the column '{min(repeated)}' twice", "Keep one")
         kept = {}
         for line, row in rows:
-            if not any(row) or row[0].startswith("#") or [cell.lower() for cell in row] == names:
+            if not any(row) or row[0].startswith("#") or (row[0].lower() == names[0] and _column_names(row) == names):
                 continue
             if any(row[len(names) :]) or len(row) < len(named):
                 fault = f"line {line} has {len(row)} values for {len(named)} columns"

@@ -32,6 +32,8 @@ def test_a_clean_table(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("melt_gt", "Melt Gt").replace("390", "\uff13\uff19\uff10"),
+        CLEAN.replace("\n", ",checked\n"),
         CLEAN.replace(",", " , "),
         "Melt, by year\n\n" + CLEAN.replace("\nB", "\n,,,,\n\nB"),
         CLEAN.replace("model,experiment", "Model,EXPERIMENT").replace("ssp585", "SSP5-8.5"),
@@ -55,6 +57,7 @@ def test_tables_as_people_save_them(tmp_path, text):
             CLEAN.replace("melt_gt", "melt_gt,more").replace("5\n", "5,1\n").replace("390", "1,1"),
             "2 value columns",
         ),
+        (CLEAN.replace("melt_gt", "melt_gt,").replace("1300.25", "1300,25"), "line 3 has 6 values"),
         (CLEAN + "B,hist", "line 5 has 2 values"),
     ],
 )
