@@ -22,14 +22,14 @@ SETTINGS = """
 output: out
 workers: 2
 data: {concentration: siconc.nc, era5: era5.nc}
-split: {train: [2001, 2008], validation: 2009, test: 2010}
+split: {train: [1989, 2014], validation: [2015, 2016], test: [2017, 2018]}
 forecasters: [multitask_convlstm]
-training: {epochs: 8}
+training: {epochs: 3}
 """
 
 
 def main(folder: Path) -> bool:
-    record, random = generate_record((2001, 2010), coarsen=1), np.random.default_rng(0)
+    record, random = generate_record((1989, 2018), coarsen=1), np.random.default_rng(0)
     weather = {name: random.normal(size=record.sizes["time"]) for name in VARIABLES}
     era5 = generate_era5(record.time.to_numpy())
     for name, (_, _, size) in VARIABLES.items():

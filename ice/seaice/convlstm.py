@@ -56,17 +56,17 @@ class ConvLSTM(nn.Module):
         of_input = of_input.unflatten(1, (-1, block**2)).transpose(1, 2).flatten(1, 2)  # as `_in_blocks` orders it
         of_input, of_hidden = (half.contiguous(memory_format=torch.channels_last) for half in (of_input, of_hidden))
 
-        def convolved(maps: Tensor, kernel: Tensor) -> Tensor:  # (batch, y, x, channel) in and out
-            return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, padding=kernel.shape[-1] // 2).permute(
-                0, 2, 3, 1
-            )
-
         first, *later = windows
         memory = first.new_zeros((*first.shape[:3], self.filters * block**2), dtype=bias.dtype)
-        hidden, memory = step(convolved(first, of_input), None, bias, memory, peepholes)
+        hidden, memory = step(_convolved(first, of_input), None, bias, memory, peepholes)
         for month in later:
-            hidden, memory = step(convolved(month, of_input), convolved(hidden, of_hidden), bias, memory, peepholes)
+            hidden, memory = step(_convolved(month, of_input), _convolved(hidden, of_hidden), bias, memory, peepholes)
         return functional.pixel_shuffle(hidden.permute(0, 3, 1, 2), block).contiguous(memory_format=torch.channels_last)
+
+
+def _convolved(maps: Tensor, kernel: Tensor) -> Tensor:
+    """(batch, y, x, channel) in and out."""
+    return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, padding=kernel.shape[-1] // 2).permute(0, 2, 3, 1)
 
 
 def _in_blocks(windows: Tensor, block: int) -> Tensor:

@@ -64,14 +64,8 @@ class UNetForecaster(Learned):
         sources, targets = self._readers(past, recipe.training.cache_gb * 1e9)
 
         def examples(period: tuple[int, int], activity: np.ndarray | None) -> Crops:
-            windows = Windows(
-                sources.siconc,
-                targets,
-                cls.starts(recipe, past, period),
-                set(past.within(period)),
-                recipe.window,
-                recipe.leads,
-            )
+            starts, allowed = cls.starts(recipe, past, period), set(past.within(period))
+            windows = Windows(sources.siconc, targets, starts, allowed, recipe.window, recipe.leads)
             return Crops(windows, sources, activity, recipe.training.seed)
 
         squares = sum(
@@ -83,16 +77,8 @@ class UNetForecaster(Learned):
         changes = {"epochs": epochs, "patience": epochs} if epochs else {}
         schedule = self.schedule(weight_decay=WEIGHT_DECAY, largest_gradient=LARGEST_GRADIENT, **changes)
         validation = None if epochs else examples(recipe.validation, None)
-        name = f"unet on {years[0]}-{years[1]}"
-        return self, fit(
-            UNetLoss(self.network),
-            examples(years, activity),
-            validation,
-            schedule,
-            group,
-            checkpoints / f"{name}.pt",
-            name,
-        )
+        name, loss, training = f"unet on {years[0]}-{years[1]}", UNetLoss(self.network), examples(years, activity)
+        return self, fit(loss, training, validation, schedule, group, checkpoints / f"{name}.pt", name)
 
     def _readers(self, past: Record, cache_bytes: float) -> tuple[Sources, Reader]:
         """Of the inputs, and of the targets."""
@@ -116,10 +102,8 @@ class UNetForecaster(Learned):
 
     def _extent(self, past: Record, logits: np.ndarray) -> np.ndarray:
         """Midway between the expected extent, which runs high at long leads, and that of the likeliest map."""
-        pole_hole, area = (
-            past.read("pole_hole", past.last),
-            self.fitted.cell_area.to_numpy() * self.fitted.ocean.to_numpy(),
-        )
+        pole_hole = past.read("pole_hole", past.last)
+        area = self.fitted.cell_area.to_numpy() * self.fitted.ocean.to_numpy()
         expected = (np.maximum(special.expit(logits), pole_hole) * area).sum(axis=(1, 2)) / 1e6
         return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(past.last)
 
@@ -131,36 +115,23 @@ class UNetForecaster(Learned):
             extents = self._extent(past.until(start), logits)
             for lead in (lead for lead in range(1, leads + 1) if start + lead in targets):
                 observed = past.read("siconc", start + lead)
-                known = ~np.isnan(observed)
-                reliability.add(
-                    lead,
-                    logits[lead - 1][known],
-                    past.recent_frequency(start + lead)[known],
-                    observed[known] >= ICE_EDGE,
-                )
+                known, frequency = ~np.isnan(observed), past.recent_frequency(start + lead)
+                reliability.add(lead, logits[lead - 1][known], frequency[known], observed[known] >= ICE_EDGE)
                 cases.append((extents[lead - 1] - past.read("extent", start + lead), (start + lead) % 12, lead))
-        errors = np.array(cases)[~np.isnan(np.array(cases)[:, 0])]
+        table = np.array(cases)
+        errors, calendar, ahead = table[~np.isnan(table[:, 0])].T
         if not len(errors):
-            raise InputError(
-                "data.extent_index", "has no value in the validation years", "Give the Index for those years"
-            )
-        return xr.Dataset(
-            {
-                "calibration": (("lead", "coefficient"), reliability.fit()),
-                "half_width": (
-                    ("month", "lead"),
-                    interval_half_widths(errors[:, 0], errors[:, 1], errors[:, 2], leads),
-                ),
-            }
-        )
+            raise InputError("data.extent_index", "has no value in the validation years", "Give it those years")
+        calibration = ("lead", "coefficient"), reliability.fit()
+        half_width = ("month", "lead"), interval_half_widths(errors, calendar, ahead, leads)
+        return xr.Dataset({"calibration": calibration, "half_width": half_width})
 
     def predict(self, past: Record) -> Prediction:
         """The map is made to agree with the probabilities: it has 15% or more where ice is likelier than not."""
         raw, logits = self._outputs(past)
         frequency = np.stack([past.recent_frequency(past.last + lead) for lead in range(1, len(raw) + 1)])
-        probability = calibrated(logits, frequency, self.fitted.calibration.to_numpy().T[..., None, None]).astype(
-            np.float32
-        )
+        coefficients = self.fitted.calibration.to_numpy().T[..., None, None]
+        probability = calibrated(logits, frequency, coefficients).astype(np.float32)
         siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
         half_width = self.fitted.half_width.to_numpy()[self.targets(past.last), np.arange(self.recipe.leads)]
         return Prediction(siconc, self._extent(past, logits), raw, probability, half_width)

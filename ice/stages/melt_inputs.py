@@ -113,18 +113,13 @@ def training_inputs(
     training = settings.given_training
     target = read_run_table(training.target)
     fields = Fields.listed(training.fields, store, fan_out)
-    present = {
-        entry.run.key
-        for entry in fields.entries
-        if any(entry.variable in PREDICTORS[name].variables for name in settings.predictors)
-    }
+    present = set()
     for predictor in settings.predictors:
-        if not any(entry.variable in PREDICTORS[predictor].variables for entry in fields.entries):
-            raise InputError(
-                training.fields[0],
-                f"has no {predictor}",
-                "Add it to training.fields, or remove it from predictors",
-            )
+        variables = PREDICTORS[predictor].variables
+        having = {entry.run.key for entry in fields.entries if entry.variable in variables}
+        if not having:
+            raise InputError(training.fields[0], f"has no {predictor}", "Add it, or remove it from predictors")
+        present |= having
     if lacking := [run for run in runs_of(target) if run.key not in present]:
         unread = f" ({fields.unknown[0].reason})" if fields.unknown else ""
         runs = sorted({entry.run for entry in fields.entries}, key=lambda run: (run.key[0] != lacking[0].key[0], run))

@@ -17,17 +17,18 @@ from ice.training.loop import Schedule, fit
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
 
 
-def test_two_workers_equal_one(seaice_file):
-    """48 examples in batches of 47: shares of 24 and 23, then a last batch that leaves one worker none."""
+@pytest.mark.parametrize(("name", "learned"), [("multitask_convlstm", "map.weight"), ("unet", "head.weight")])
+def test_two_workers_equal_one(seaice_file, name, learned):
+    """Batches of 47 give shares of 24 and 23. The ConvLSTM has 48 examples, so its last leaves one worker none."""
     results = []
     for workers in (1, 2):
         training = {"epochs": 3, "batch_size": 47, "precision": "float32"}
-        path = seaice_file(f"on{workers}", workers=workers, forecasters=["multitask_convlstm"], training=training)
+        path = seaice_file(f"on{workers}", workers=workers, forecasters=[name], training=training)
         settings = SeaIceSettings.load(path)
         seaice.prepare(settings)
         results.append(load_file(seaice.train(settings)[0] / "weights.safetensors"))
         assert "epoch 3 of 3" in (settings.output / "ice.log").read_text()
-    assert results[0]["map.weight"].abs().max() > 1e-3
+    assert results[0][learned].abs().max() > 1e-3
     torch.testing.assert_close(*results, rtol=0, atol=2e-5)
 
 

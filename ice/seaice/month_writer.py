@@ -1,0 +1,88 @@
+"""The task that reads one month of the inputs and writes it into the cube."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+import zarr
+
+from ice.core import months
+from ice.core.errors import InputError
+from ice.core.polar import polar_grid
+from ice.core.regrid import fill_from_nearest
+from ice.core.store import fingerprint, signatures
+from ice.seaice.cube import mean_of
+from ice.seaice.extent import map_extent
+from ice.sources.concentration.maps import IceMap
+from ice.sources.concentration.months import MonthSource
+from ice.sources.era5.predictors import MonthFields
+
+MOST_LAND_CHANGE = 0.02  # of all cells, between maps of one product
+SMALLEST_SIDE = 16  # cells; the networks pool to a sixteenth
+ARCTIC_MEAN_FROM = 60.0  # degrees north
+
+
+@dataclass(frozen=True, eq=False)
+class MonthWriter:
+    cube: Path
+    grid: xr.Dataset
+    mask_source: MonthSource
+    mask_digest: str
+
+    @classmethod
+    def starting_with(cls, sources: dict[int, MonthSource], cube: Path) -> "MonthWriter":
+        """The first month that has a map gives the land mask."""
+        for source in sources.values():
+            if source.month not in months.SATELLITE_GAP and (found := source.read()):
+                first = source.observations[0]
+                if min(first.x.size, first.y.size) < SMALLEST_SIDE:
+                    raise InputError(first.path, "has too small a grid", f"Use at least {SMALLEST_SIDE} cells each way")
+                grid = polar_grid(first.x, first.y)
+                grid["ocean"] = ("y", "x"), ~found[0].land, {"long_name": "water, the pole hole included"}
+                return cls(cube, grid, source, hashlib.blake2b(found[0].land.tobytes(), digest_size=8).hexdigest())
+        fault = "and the other files give no whole month: too few days or cells are observed"
+        remedy = "Add monthly files, or at least 20 daily files of one month"
+        raise InputError(next(iter(sources.values())).files[0], fault, remedy)
+
+    def fingerprint(self, source: MonthSource, era5: MonthFields | None) -> str:
+        """Of all that decides what is written for one month."""
+        fields = sorted({one.path for one in era5.fields}) if era5 else []
+        return fingerprint(signatures([*source.files, *fields]), self.mask_digest)
+
+    def __call__(self, month: tuple[MonthSource, MonthFields | None], step: int) -> dict[str, object]:
+        """Write one month's maps, and return its row of the series."""
+        source, era5 = month
+        if not (found := source.read()):
+            return {}
+        ice, product = found
+        ocean, area = self.grid.ocean.to_numpy(), self.grid.cell_area.to_numpy()
+        siconc, pole_hole = np.where(ocean, ice.siconc, np.nan), ice.pole_hole & ocean
+        self._check_land(source, ice, siconc)
+        filled = np.where(ocean & ~ice.land, fill_from_nearest(siconc), 0)
+        maps = {"siconc": siconc, "siconc_filled": filled, "pole_hole": pole_hole}
+        row = {
+            "source": product,
+            "map_extent": map_extent(filled, pole_hole, area),
+            "area": (filled * area).sum() / 1e8,
+        }
+
+        arctic = area * (self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM)
+        for name, values in era5.read(self.grid.x.to_numpy(), self.grid.y.to_numpy(), ocean) if era5 else ():
+            known = ~np.isnan(values)
+            maps[name], row[mean_of(name)] = values, np.average(values[known], weights=arctic[known])
+
+        digest = hashlib.sha1(usedforsecurity=False)
+        for name, values in maps.items():
+            zarr.open_array(self.cube / name, mode="r+", zarr_format=2)[step] = values
+            digest.update(values.tobytes())
+        return {**row, "digest": digest.hexdigest()[:16]}
+
+    def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:
+        first = self.mask_source.observations[0]
+        alike = source.observations[0].product == first.product
+        if np.isnan(siconc).all() or (alike and (ice.land == self.grid.ocean.to_numpy()).mean() > MOST_LAND_CHANGE):
+            raise InputError(
+                source.files[0], f"has another land mask than {first.path}", "One is damaged: download it again"
+            )
