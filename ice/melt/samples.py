@@ -46,8 +46,11 @@ def training_datasets(target: xr.DataArray, found: list[Dataset], predictor: str
             "Add it, or remove it from predictors",
         )
     models = {dataset.run.model for dataset in paired}
-    members = [one for one in found if one.run.model in models and one.run.experiment == HISTORICAL and not one.reason]
-    return paired + [dataset for dataset in members if dataset.run.key not in wanted]
+    others = [one for one in found if one.run.model in models and one.run.key not in wanted]
+    members = [one for one in others if one.run.experiment == HISTORICAL]
+    for dataset in (one for one in members if one.reason):
+        log.warning("%s is left out of its model's training baseline: %s", dataset.run, dataset.reason)
+    return paired + [dataset for dataset in members if not dataset.reason]
 
 
 def collect(target: xr.DataArray, datasets: list[Dataset], baseline: tuple[int, int], where: object) -> Samples:

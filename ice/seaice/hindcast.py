@@ -1,6 +1,7 @@
 """Forecasts as data sets: of the test years, and of the months after a start."""
 
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 import numpy as np
@@ -36,10 +37,9 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
         if "coordinates" in file.ncattrs():
             file.delncattr("coordinates")  # each map names its own below
         for name, values in first.items():
-            layout = {**_PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
-            variable = file.createVariable(
-                str(name), values.dtype, ("time", *map(str, values.dims)), fill_value=np.nan, **layout
-            )  # type: ignore[call-overload]
+            layout: dict[str, Any] = {**_PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
+            dims = ("time", *map(str, values.dims))
+            variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
             variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
         for start in usable:
             forecast = first if start == usable[0] else forecaster.forecast(record, start)

@@ -117,9 +117,8 @@ class UNetLoss(nn.Module):
         *inputs, targets = tensors
         forecast, logit = self.network(*inputs)
         known, targets = ~targets.isnan(), targets.float().nan_to_num()
-        forecast = torch.where(
-            targets == 0, forecast.relu(), forecast
-        )  # it will be clipped, so less than none is right
+        # The forecast will be clipped, so less than none is right where there is no ice.
+        forecast = torch.where(targets == 0, forecast.relu(), forecast)
         loss = 2 * functional.huber_loss(forecast, targets, reduction="none", delta=HUBER)
         loss = loss + EDGE_WEIGHT * functional.binary_cross_entropy_with_logits(
             logit, (targets >= EDGE).float(), reduction="none"

@@ -84,7 +84,7 @@ class _File:
                 slice(None) if name in self.axes.names else _level_index(file, name, level, path)
                 for name in values.dimensions[1:]
             ]
-            self.factor, self.offset = conversion(getattr(values, "units", ""), units, path) if units else (1.0, 0.0)
+            self.factor, self.offset = conversion(getattr(values, "units", units), units, path) if units else (1.0, 0.0)
             self.credit = str(getattr(file, "further_info_url", ""))
             self.generated = bool(getattr(file, "generated", False))
 

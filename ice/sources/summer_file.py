@@ -46,7 +46,7 @@ class SummerRun:
             if np.unique(years).size < years.size or not np.all((years >= 0) & (years <= 9999) & (years % 1 == 0)):
                 raise InputError(path, "has a year twice, or one that is no year", "Give each year once, as a number")
             self.positions = {int(year): position for position, year in enumerate(years)}
-            self.factor, self.offset = conversion(getattr(values, "units", ""), units, path)
+            self.factor, self.offset = conversion(getattr(values, "units", units), units, path)
             self.credit = " ".join(str(getattr(file, name, "")) for name in ("references", "license")).strip()
             self.generated = bool(getattr(file, "generated", False))
             # A small variable is often one compressed chunk, so it is inflated once for all its runs.
