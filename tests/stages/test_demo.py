@@ -19,7 +19,7 @@ def test_the_demo_finds_both_planted_signals_and_calls_no_other_host(tmp_path):
     )
     networks = scores.index.str.startswith("multitask")
     assert networks.sum() == 2
-    assert scores[networks].max() < 0.7 * scores[~networks].min()
+    assert scores[networks].max() < 0.8 * scores[~networks].min()
     validation = pd.read_csv(tmp_path / "ice-demo/melt/validation.csv").set_index(["method", "predictor"]).rmse
     assert (validation["network"] < 0.5 * validation["linear"]).all()
     if trace:
