@@ -79,10 +79,10 @@ def _warming(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], l
         return
     page.heading("Against global warming")
     with page.figure("Global warming from the baseline, and each model's change over the period against it.") as figure:
-        left, right = figure.subplots(1, 2)
+        left, *right = figure.subplots(1, 1 + bool(len(tables["by_model"])), squeeze=False)[0]
         figures.scenario_series(left, warming, results.weights, "Global warming (K)")
-        if len(tables["by_model"]):
-            figures.against_warming(right, tables["by_model"], figures.experiment_colours(warming.experiment), label)
+        for axes in right:
+            figures.against_warming(axes, tables["by_model"], figures.experiment_colours(warming.experiment), label)
     first, last = results.options.warming_baseline
     if "warming_levels" in tables:
         caption = (

@@ -96,7 +96,7 @@ class Training(Section):
     """Let the ConvLSTMs' gates see their memory, as the paper's equations do and its code does not."""
     checkpoint_seconds: float = Field(20, ge=0)
     """The most work that an interruption can lose."""
-    cache_gb: float = Field(1.5, gt=0)
+    cache_gb: float = Field(2.5, gt=0)
     """Memory for scaled months in each CPU worker. A larger cube is read again as needed."""
 
 
