@@ -76,7 +76,7 @@ def gather(
 ) -> xr.Dataset:
     """Put the results for `datasets` on common axes, with NaN where a run lacks a predictor or a year."""
     runs = {run: place for place, run in enumerate(sorted({dataset.run for dataset in datasets}))}
-    predictors = list(dict.fromkeys(sorted(dataset.predictor for dataset in datasets)))
+    predictors = sorted({dataset.predictor for dataset in datasets})
     years = np.arange(min(dataset.years[0] for dataset in datasets), max(dataset.years[-1] for dataset in datasets) + 1)
     shape = len(runs), len(predictors), len(years)
     contribution, level = np.full((*shape, UNITS), np.nan, np.float32), np.full(shape[:2], np.nan)

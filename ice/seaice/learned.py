@@ -19,6 +19,7 @@ from ice.training.loop import Schedule
 from ice.training.tuning import compute_dtype, tune_process
 
 WEIGHTS_FILE = "weights.safetensors"
+ICE = "siconc_filled"  # the cube's variable that networks see
 
 
 class Learned(Forecaster):

@@ -10,7 +10,7 @@ import xarray as xr
 
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.forecaster import Prediction, fit_shared
-from ice.seaice.learned import Learned
+from ice.seaice.learned import ICE, Learned
 from ice.seaice.losses import PaperLoss, SoftExtent
 from ice.seaice.networks import PaperNetwork, Shape, build_network
 from ice.seaice.record import Record
@@ -19,8 +19,6 @@ from ice.seaice.settings import Recipe
 from ice.seaice.windows import Windows, cached_months
 from ice.training.group import Group
 from ice.training.loop import fit
-
-ICE = "siconc_filled"
 
 
 class PaperForecaster(Learned):

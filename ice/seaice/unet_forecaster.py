@@ -13,7 +13,7 @@ from ice.seaice.baselines import fit_damping
 from ice.seaice.calibration import Reliability, calibrated, interval_half_widths
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
 from ice.seaice.forecaster import Prediction, fit_shared
-from ice.seaice.learned import Learned
+from ice.seaice.learned import ICE, Learned
 from ice.seaice.record import Record
 from ice.seaice.scaling import fit_scaling
 from ice.seaice.settings import Recipe
@@ -23,7 +23,6 @@ from ice.training.group import Group
 from ice.training.loop import fit
 from ice.training.tuning import seeded
 
-ICE = "siconc_filled"
 WEIGHT_DECAY, LARGEST_GRADIENT = 0.3, 1.0
 STORED = torch.float16  # holds a fraction to 0.02 percentage points
 

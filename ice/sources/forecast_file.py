@@ -10,9 +10,9 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError, reading
 from ice.core.variables import conversion
+from ice.sources.extent_index import LARGEST_EXTENT
 
 _MAP_DIMS = ("time", "lead", "y", "x")
-LARGEST_EXTENT = 30.0  # million km²
 
 
 @contextmanager
