@@ -58,7 +58,6 @@ def ice(monkeypatch, capsys):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["ice", *map(str, arguments)])
-        monkeypatch.setattr(cli.logging.getLogger("ice"), "handlers", [])
         with pytest.raises(SystemExit) as stop:
             cli.main()
         return stop.value.code, *capsys.readouterr()

@@ -77,7 +77,7 @@ def seconds_a_sample(name: str, device: torch.device, dtype: torch.dtype, fuse: 
     times = []
     for _ in range(4):  # the first one compiles and warms up
         trained, began = copy.deepcopy(model), time.perf_counter()
-        fit(trained, examples, None, Schedule(1, batch, 1e-4, 1, 0, np.inf), Alone(device))
+        fit(trained, examples, None, Schedule(1, batch, 1e-4, 1, 0, np.inf), Alone(device=device))
         times.append(time.perf_counter() - began)
     return float(np.median(times[1:])) / len(examples)
 

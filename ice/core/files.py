@@ -15,14 +15,23 @@ def find_files(entries: Iterable[Path], suffixes: tuple[str, ...]) -> list[Path]
     """
     found: set[Path] = set()
     for entry in entries:
-        matches = [entry] if entry.exists() else _glob(entry)
-        if not matches:
-            raise InputError(entry, "no such file or folder", "Correct the path in the settings")
-        files = [file for match in matches for file in (_walk(match, suffixes) if match.is_dir() else [match])]
+        files = [file for match in _matches(entry) for file in (_walk(match, suffixes) if match.is_dir() else [match])]
         if not files:
             raise InputError(entry, f"holds no {' or '.join(suffixes)} file", "Name the folder that holds the data")
         found.update(files)
     return sorted(found)
+
+
+def check_present(entries: Iterable[Path]) -> None:
+    """A quick look that searches no folder."""
+    for entry in entries:
+        _matches(entry)
+
+
+def _matches(entry: Path) -> list[Path]:
+    if not (matches := [entry] if entry.exists() else _glob(entry)):
+        raise InputError(entry, "no such file or folder", "Correct the path in the settings")
+    return matches
 
 
 def _glob(pattern: Path) -> list[Path]:

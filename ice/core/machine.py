@@ -1,8 +1,40 @@
-"""What this process may use."""
+"""What this process may use: the machine, or the part of it that Slurm has allocated."""
 
 import os
+import sys
+
+PYTHON = [sys.executable, "-P", "-m"]  # by its whole path, so that a job needs no environment activated
+_NO_GPU = ("", "-1", "NoDevFiles")
+
+
+def in_allocation() -> bool:
+    """Whether this process runs on a node of a Slurm job. The shell that `salloc` opens does not."""
+    return "SLURM_JOB_ID" in os.environ and "SLURMD_NODENAME" in os.environ
 
 
 def available_cpus() -> int:
-    """The CPUs that this process is allowed on, which under Slurm are fewer than the node has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Not every site pins a job to its CPUs, so the allocation counts as well as the affinity."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, allocated_cpus() or allowed)
+
+
+def allocated_cpus() -> int:
+    """On this node, or 0 outside an allocation."""
+    return int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
+
+
+def allocated_gpus() -> int:
+    return len([name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name not in _NO_GPU])
+
+
+def available_memory() -> int:
+    """In bytes."""
+    per_node, per_cpu = (int(os.environ.get(f"SLURM_MEM_PER_{unit}", 0)) for unit in ("NODE", "CPU"))
+    return 2**20 * (per_node or per_cpu * allocated_cpus()) or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
+def keep_to_allocation() -> None:
+    """Tell the numerical libraries, which would take every core and GPU that they see. Call it before they load."""
+    if in_allocation():
+        os.environ.setdefault("OMP_NUM_THREADS", str(available_cpus()))
+        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")

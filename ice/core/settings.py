@@ -22,6 +22,12 @@ class _Text(str):
 
     folder = Path()
 
+    @classmethod
+    def within(cls, folder: Path, value: str) -> "_Text":
+        text = cls(value)
+        text.folder = folder
+        return text
+
 
 class _Loader(yaml.BaseLoader):
     """Keeps every value as text for pydantic to convert, so `12:00:00` and `1e-3` mean what they say."""
@@ -41,9 +47,7 @@ class _Loader(yaml.BaseLoader):
     def construct_scalar(self, node: Any) -> Any:
         if node.style is None and node.value.lower() in ("", "~", "null"):
             return None
-        text = _Text(node.value)
-        text.folder = self.folder
-        return text
+        return _Text.within(self.folder, node.value)
 
     def construct_mapping(self, node: Any, deep: bool = False) -> Any:
         mapping = {}
@@ -96,6 +100,12 @@ def _in_order(years: tuple[int, int]) -> tuple[int, int]:
     return years
 
 
+def _host_and_port(address: str) -> str:
+    if not (found := re.fullmatch(r"[\w.-]+:(\d{1,5})", address)) or int(found[1]) >= 2**16:
+        raise ValueError(f"write the head's address as HOST:PORT, not '{address}'")
+    return address
+
+
 def _lower_names(value: Any) -> Any:
     names = value.split(",") if isinstance(value, str) else _listed(value)
     if not all(isinstance(name, str) for name in names):
@@ -107,6 +117,8 @@ Location = Annotated[Path, BeforeValidator(_absolute)]
 Locations = Annotated[list[Location], BeforeValidator(_listed), Field(min_length=1)]
 _Year = Annotated[int, Field(ge=0, le=9999)]
 Years = Annotated[tuple[_Year, _Year], BeforeValidator(_year_pair), AfterValidator(_in_order)]
+# A `key=value` in a file. It keeps its folder, which a plain string would lose.
+Override = Annotated[str, pydantic.WrapValidator(lambda value, check: check(value) and value)]
 OneOrMore = BeforeValidator(_listed)
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 AnyCaseNames = BeforeValidator(_lower_names)
@@ -130,14 +142,11 @@ class Section(pydantic.BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
-class JobSettings(Section):
-    """The settings of a whole job."""
+class Document(Section):
+    """The whole of one YAML file."""
 
-    job: ClassVar[str]
+    kind: ClassVar[str]  # as `ice init` knows it
     _source: str = pydantic.PrivateAttr("the settings")
-
-    output: Location = Field(examples=["runs/first"])
-    """The folder for all results."""
 
     @property
     def source(self) -> str:
@@ -154,9 +163,18 @@ class JobSettings(Section):
             settings = cls.model_validate(tree)
         except pydantic.ValidationError as error:
             faults = "; ".join(_describe(fault) for fault in error.errors()[:5])
-            raise InputError(path, faults, f"Correct it; `ice init {cls.job}` shows every key") from None
+            raise InputError(path, faults, f"Correct it; `ice init {cls.kind}` shows every key") from None
         settings._source = str(path)
         return settings
+
+
+class JobSettings(Document):
+    """What the settings of both jobs have."""
+
+    output: Location = Field(examples=["runs/first"])
+    """The folder for all results."""
+    ray_address: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    """HOST:PORT of a Ray cluster of your own to join, from one of its nodes. Default: ice starts one."""
 
 
 def read_tree(path: str | Path) -> dict[str, Any]:
@@ -167,9 +185,14 @@ def read_tree(path: str | Path) -> dict[str, Any]:
             raise InputError(path, f"is larger than {MAX_BYTES:,} bytes", "Name a settings file")
         text = path.read_text(encoding="utf-8-sig")
     tree = _parse(text, path, path.absolute().parent)
-    if not isinstance(tree, dict):
+    if not isinstance(tree, dict | None):  # a site's profile may be all comments
         raise InputError(path, "holds no 'key: value' settings", "Start from `ice init`")
-    return tree
+    return tree or {}
+
+
+def write_tree(path: Path, content: object) -> None:
+    """Write YAML that `read_tree` reads back."""
+    path.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
 
 def _apply(override: str, tree: dict[str, Any]) -> None:
@@ -184,7 +207,8 @@ def _apply(override: str, tree: dict[str, Any]) -> None:
         tree[section] = tree = dict(branch)
     # Only lists, mappings and quotes are parsed, so a path may hold ' #' or ': '.
     is_yaml = value[:1] in ("[", "{", '"', "'") or value.lower() in ("", "null")
-    tree[name] = _parse(value, override, Path()) if is_yaml else value
+    folder = getattr(override, "folder", Path())
+    tree[name] = _parse(value, override, folder) if is_yaml else _Text.within(folder, value)
 
 
 def _describe(fault: Any) -> str:

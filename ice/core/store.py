@@ -100,6 +100,17 @@ class Store:
             draft.write_text(json.dumps({**STAMP, "fingerprint": made_from}))
         _remove(aside)
 
+    @contextmanager
+    def resumable(self, name: str, made_from: str) -> Iterator[Path]:
+        """A folder for unfinished work on a result. It lasts until the block succeeds, or the inputs change."""
+        folders = self.private / "checkpoints" / name
+        for folder in folders.glob("*"):
+            if folder.name != made_from:
+                _remove(folder)
+        (folders / made_from).mkdir(parents=True, exist_ok=True)
+        yield folders / made_from
+        _remove(folders)
+
     def discard(self, name: str) -> None:
         """Remove a result that the settings no longer ask for. A file that ice did not write stays."""
         if self.fingerprint_of(name):

@@ -20,7 +20,7 @@ def settings_template(section: type[Section]) -> str:
 
 def _lines(section: type[Section], indent: str) -> Iterator[str]:
     for name, field in sorted(section.model_fields.items(), key=lambda item: not (item[1].examples or indent == "")):
-        inner = _section_of(field)
+        inner = section_of(field)
         about = " ".join(filter(None, [inner.__doc__ if inner else None, field.description]))
         yield from [""] if not indent else []
         yield from textwrap.wrap(
@@ -30,11 +30,15 @@ def _lines(section: type[Section], indent: str) -> Iterator[str]:
             yield f"{indent}{name}:"
             yield from _lines(inner, indent + "  ")
         else:
-            value = to_jsonable_python(field.examples[0] if field.examples else field.default)
-            text = yaml.safe_dump(value, default_flow_style=True, width=200).partition("\n")[0]
+            text = as_typed(field.examples[0] if field.examples else field.default)
             yield f"{indent}{'' if field.examples else '# '}{name}: {text}"
 
 
-def _section_of(field: FieldInfo) -> type[Section] | None:
+def as_typed(value: object) -> str:
+    return yaml.safe_dump(to_jsonable_python(value), default_flow_style=True, width=200, sort_keys=False).split("\n")[0]
+
+
+def section_of(field: FieldInfo) -> type[Section] | None:
+    """The class of the keys under a key, if they are fixed."""
     kinds = (field.annotation, *typing.get_args(field.annotation))
     return next((kind for kind in kinds if inspect.isclass(kind) and issubclass(kind, Section)), None)

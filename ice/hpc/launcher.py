@@ -1,104 +1,185 @@
-"""The one place where Ray is started: on loopback, behind a token, and calling no other host."""
+"""The one place where Ray is started or joined. A Ray of ours is behind a token, and calls no other host."""
 
+import dataclasses
+import datetime
+import json
 import logging
 import os
 import secrets
-import shutil
-import site
-import tempfile
+import select
+import socket
+import subprocess
+import sys
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from ice.core.machine import available_cpus
+from ice.core.errors import InputError
+from ice.core.machine import PYTHON
+from ice.core.signals import keeping_handlers
+from ice.hpc import slurm
+from ice.hpc.network import LOOPBACK
+from ice.hpc.node import SWITCHES, Orders, node_name
 
 log = logging.getLogger(__name__)
 
-LONGEST_TEMP_FOLDER = 36  # bytes: a socket's path may have 107, and Ray adds up to 71
-OBJECT_STORE_BYTES = 2**28  # tasks exchange paths, not data
+START_SECONDS, STOP_SECONDS, CONNECT_SECONDS = 300, 25, 10
 
-_SWITCHES = {
-    "RAY_AUTH_MODE": "token",
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "off",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # listen on loopback, and ask no DNS server for our address
-    "RAY_TRAIN_V2_ENABLED": "1",
-    "GLOO_SOCKET_IFNAME": "lo" if os.uname().sysname == "Linux" else "lo0",
-    "NCCL_SOCKET_IFNAME": "lo",
-}
+_KEEPER = [*PYTHON, "ice.hpc.node"]
+# One task with the whole of each node's share, in a step that outlives the loss of a node.
+_SRUN = "srun --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL --quiet"
+_SURVIVE = "--no-kill --kill-on-bad-exit=0 --wait=0"
+_TASK_SHAPE = ("_CPUS_PER_TASK", "_TRES_PER_TASK", "SLURM_LABELIO")  # of the job, which srun would take for the step
+
+
+@dataclasses.dataclass(frozen=True)
+class Dashboard:
+    node: str
+    port: int  # on that node's loopback
+    token: str | None  # the file that holds it
+    login: str | None  # the host through which the node is reached
+
+
+def dashboard() -> Dashboard | None:
+    """That of the Ray which this process is connected to."""
+    if not is_connected() or not (url := sys.modules["ray"]._private.worker.get_dashboard_url()):
+        return None
+    login = os.environ.get("ICE_LOGIN") or os.environ.get("SLURM_SUBMIT_HOST")
+    return Dashboard(node_name(), int(url.rpartition(":")[2]), os.environ.get("RAY_AUTH_TOKEN_PATH"), login)
+
+
+def is_connected() -> bool:
+    return getattr(sys.modules.get("ray"), "is_initialized", bool)()
+
+
+def is_one_machine(address: str | None) -> bool:
+    """Whether `cluster` would run on this node alone."""
+    return not address and slurm.node_count() == 1 and not is_connected()
 
 
 @contextmanager
-def cluster(workers: int, logs: Path | None = None) -> Iterator[None]:
-    """Run a one-node Ray with room for `workers`, unless this process is connected to a Ray already.
+def cluster(workers: int | None = None, logs: Path | None = None, address: str | None = None) -> Iterator[None]:
+    """Connect this process to Ray, unless it is connected already.
 
-    Its processes are children of this one and end with it, even if it is killed. No other is touched.
-    Ray's own logs are copied to `logs` at the end.
+    That Ray is the one at `address`, or else a new one: on every node of the Slurm allocation, or on this
+    machine with room for `workers`. A new one ends with this process, however that ends, and leaves its logs
+    in a folder under `logs`.
     """
-    with _environment(_SWITCHES):
-        import ray
-
-        if ray.is_initialized():
+    if is_connected():
+        yield
+    elif address:
+        _check_reachable(address)
+        with _connected(address):
+            log.info("Joined Ray at %s", address)
             yield
-            return
-        with _private_folder() as folder, _environment({"RAY_AUTH_TOKEN_PATH": str(_new_token(folder))}):
-            try:
-                log.info("Starting Ray for %d workers", workers)
-                _start(folder, max(workers, available_cpus()))
+    else:
+        with _started(workers or 1, logs) as (address, folder):
+            token = folder / "token"
+            with (
+                _environment(SWITCHES | {"RAY_AUTH_TOKEN": None, "RAY_AUTH_TOKEN_PATH": str(token)}),
+                _connected(address, _temp_dir=str(folder)) as url,
+            ):
+                log.info("Ray's dashboard is http://%s, and its token is %s", url, token)
                 yield
-            finally:
+
+
+@contextmanager
+def _started(workers: int, logs: Path | None) -> Iterator[tuple[str, Path]]:
+    """Start a keeper on each node. Yields the head's address and its private folder."""
+    nodes = slurm.node_count()
+    log.info("Starting Ray%s", f" on {nodes} nodes" if nodes > 1 else "")
+    kept = str(logs / f"{datetime.datetime.now():%Y%m%d-%H%M%S}") if logs else None
+    orders = Orders(secrets.token_hex(32), node_name() if nodes > 1 else None, os.getpid(), workers, kept)
+    srun = [*_SRUN.split(), *_SURVIVE.split(), f"--nodes={nodes}", f"--ntasks={nodes}"] if nodes > 1 else []
+    environment = {name: value for name, value in os.environ.items() if not name.endswith(_TASK_SHAPE)}
+    keepers = subprocess.Popen(  # in a session of its own, so that Ctrl-C reaches this process alone
+        [*srun, *_KEEPER], 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+    )
+    assert keepers.stdin
+    try:
+        deadline = time.monotonic() + START_SECONDS
+        _tell(keepers, dataclasses.asdict(orders))
+        import ray  # noqa: F401  # while the head starts
+
+        head = _answer(keepers, deadline)
+        _tell(keepers, head)
+        for _ in range(nodes - 1):
+            _answer(keepers, deadline)
+        yield head["address"], Path(head["folder"])
+    finally:
+        keepers.stdin.close()
+        with suppress(subprocess.TimeoutExpired):  # srun may wait for a node that is lost
+            keepers.wait(STOP_SECONDS)
+        keepers.terminate()
+
+
+def _tell(keepers: subprocess.Popen, message: Mapping[str, Any]) -> None:
+    assert keepers.stdin
+    with suppress(BrokenPipeError):  # `_answer` says so
+        keepers.stdin.write(json.dumps(message).encode() + b"\n")
+
+
+def _answer(keepers: subprocess.Popen, deadline: float) -> dict[str, Any]:
+    assert keepers.stdout
+    while select.select([keepers.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
+        if not (line := keepers.stdout.readline()):
+            raise InputError("Ray", "could not be started", "See the messages above")
+        if line.startswith(b"{"):  # a site's prolog may print too
+            if "error" in (answer := json.loads(line)):
+                raise InputError(*answer["error"])
+            return answer
+    remedy = "Set interface in the site's profile, or ICE_INTERFACE, to the network that joins the nodes"
+    raise InputError("Ray", f"did not start on every node in {START_SECONDS} s", remedy)
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would try for many minutes."""
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host, int(port)), CONNECT_SECONDS).close()
+    except OSError as error:
+        fault = f"nothing answers at {address} ({error.strerror or error})"
+        raise InputError("ray_address", fault, "Give the address that `ray start --head` printed") from None
+
+
+@contextmanager
+def _connected(address: str, **options: Any) -> Iterator[str]:
+    """Yields the dashboard's address."""
+    with _environment({"RAY_TRAIN_V2_ENABLED": "1", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
+        import ray
+        from ray._private import ray_constants
+        from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+        # Ray reads both once in a process. Told of a loopback address, it would ask a DNS server for a better one.
+        ray_constants.ENABLE_RAY_CLUSTER = address.rpartition(":")[0] not in (LOOPBACK, "localhost")
+        AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            with keeping_handlers():
+                context = ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+        except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
+            remedy = "Run ice on one of its nodes, with the same version of Ray and its token in RAY_AUTH_TOKEN_PATH"
+            raise InputError(f"Ray at {address}", f"cannot be joined ({str(error).splitlines()[0]})", remedy) from None
+        try:
+            yield context.dashboard_url or ""
+        finally:
+            with keeping_handlers():
                 ray.shutdown()
-                if logs and (folder / "session_latest").exists():
-                    shutil.rmtree(logs, ignore_errors=True)
-                    shutil.copytree(folder / "session_latest" / "logs", logs)
-
-
-def _start(folder: Path, cpus: int) -> None:
-    import ray
-    from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
-
-    # Ray reads both once in a process, which may have imported or started it before.
-    ray_constants.ENABLE_RAY_CLUSTER = False
-    AuthenticationTokenLoader.instance().reset_cache()
-
-    # Ray calls cloud metadata addresses unless this file is in its home folder.
-    (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
-    with _environment({"HOME": str(folder), "PYTHONUSERBASE": site.getuserbase()}):
-        ray.init(
-            address="local",
-            num_cpus=cpus,
-            object_store_memory=OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=str(folder),
-        )
-
-
-def _new_token(folder: Path) -> Path:
-    path = folder / "token"
-    path.touch(mode=0o600)
-    path.write_text(secrets.token_hex(32))
-    return path
 
 
 @contextmanager
-def _private_folder() -> Iterator[Path]:
-    fits = len(os.fsencode(tempfile.gettempdir())) + len("/ice-12345678") <= LONGEST_TEMP_FOLDER
-    with tempfile.TemporaryDirectory(prefix="ice-", dir=None if fits else "/tmp", ignore_cleanup_errors=True) as name:
-        yield Path(name)
+def _environment(values: Mapping[str, str | None]) -> Iterator[None]:
+    """None removes a variable."""
 
+    def apply(changes: Mapping[str, str | None]) -> None:
+        for name, value in changes.items():
+            os.environ.pop(name, None)
+            os.environ.update({} if value is None else {name: value})
 
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
+    apply(values)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value
+        apply(before)

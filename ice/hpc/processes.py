@@ -1,5 +1,6 @@
 """Where dask runs the tasks that build the cube."""
 
+import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,7 +20,9 @@ def dask_scheduler(heavy: bool) -> Iterator[Executor]:
     if heavy and workers > 1:
         from loky import ProcessPoolExecutor  # unlike multiprocessing, it does not run the caller's script again
 
-        pool = ProcessPoolExecutor(workers, env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to answer
+        pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=deaf, env=one_thread)
     else:
         pool = ThreadPoolExecutor(workers)
     with pool:

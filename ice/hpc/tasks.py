@@ -1,5 +1,6 @@
 """The fan-out as Ray tasks."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -7,36 +8,48 @@ from pathlib import Path
 from typing import Any
 
 from ice.core.fanout import Failure, FanOut, Item, Result, attempt, in_process
-from ice.hpc.launcher import cluster
+from ice.core.machine import allocated_cpus, available_cpus
+from ice.hpc.launcher import cluster, is_one_machine
+from ice.hpc.layout import Node, live_nodes, task_workers
 
 RETRIES = 2  # of a task whose worker died; a task that met bad data is not tried again
 
 
 @contextmanager
-def task_pool(workers: int, logs: Path | None = None) -> Iterator[FanOut]:
-    """A fan-out over `workers` processes. Ray starts with the first item, and not at all for one worker."""
+def task_pool(asked: int | None, logs: Path | None = None, address: str | None = None) -> Iterator[FanOut]:
+    """A fan-out over `asked` processes, or all CPUs. Ray starts with the first item, and not at all for one worker."""
+    if is_one_machine(address):
+        asked = task_workers([Node(allocated_cpus() or asked or available_cpus())], asked)
     with ExitStack() as stack:
+
+        @functools.cache
+        def at_once() -> int:
+            stack.enter_context(cluster(asked, logs, address))
+            nodes = live_nodes()
+            workers = task_workers(nodes, asked)
+            # Where the CPUs are the limit, a second task for each waits in Ray, and so starts without a pause.
+            return 2 * workers if workers == task_workers(nodes, None) else workers
 
         def fan_out(
             function: Callable[[Item], Result], items: Mapping[str, Item]
         ) -> Iterator[tuple[str, Result | Failure]]:
             if items:
-                stack.enter_context(cluster(workers, logs))
-                yield from _as_tasks(function, items, workers)
+                yield from _as_tasks(function, items, at_once())
 
-        yield fan_out if workers > 1 else in_process
+        yield in_process if asked == 1 and not address else fan_out
 
 
 def _as_tasks(
-    function: Callable[[Item], Result], items: Mapping[str, Item], workers: int
+    function: Callable[[Item], Result], items: Mapping[str, Item], at_once: int
 ) -> Iterator[tuple[str, Result | Failure]]:
     import ray
+    from ray.exceptions import NodeDiedError, OutOfMemoryError, RayTaskError, WorkerCrashedError
 
     task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(attempt)
     waiting = iter(items.items())
     running: dict[Any, str] = {}
     while True:
-        for name, item in itertools.islice(waiting, workers - len(running)):
+        for name, item in itertools.islice(waiting, at_once - len(running)):
             running[task.options(name=name).remote(function, item)] = name
         if not running:
             return
@@ -44,5 +57,7 @@ def _as_tasks(
         name = running.pop(finished)
         try:
             yield name, ray.get(finished)
-        except (ray.exceptions.WorkerCrashedError, ray.exceptions.OutOfMemoryError):
+        except (WorkerCrashedError, NodeDiedError, OutOfMemoryError):
             yield name, Failure(f"its worker died {RETRIES + 1} times")
+        except RayTaskError as error:  # a full disk, say
+            raise error.cause from error

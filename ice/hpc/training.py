@@ -1,93 +1,175 @@
 """Run a function in every process of a worker group: in this one, or under Ray Train."""
 
+import functools
 import logging
 import logging.handlers
 import signal
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ice.core.errors import InputError
-from ice.hpc.launcher import cluster
+from ice.core.machine import allocated_cpus, allocated_gpus, available_cpus, in_allocation
+from ice.core.signals import on_stop
+from ice.hpc import horovod
+from ice.hpc.launcher import cluster, is_one_machine
+from ice.hpc.layout import Layout, Node, live_nodes, most_trainers, training_layout
+from ice.training.checkpoint import Paused
 from ice.training.group import Alone, Group
 
-RESTARTS = 2  # after a worker dies; the function resumes from its own checkpoint
+log = logging.getLogger(__name__)
+
+RESTARTS = 3  # after a worker dies or a node is lost; the function resumes from its own checkpoint
+
+Work = Callable[[Group], None]
 
 
-def count_workers(asked: int | None) -> int:
-    """One for each GPU unless the user says otherwise."""
-    gpus = torch.cuda.device_count()
-    if asked and gpus and asked > gpus:
-        fault = f"is {asked}, but the number of visible GPUs is {gpus}"
-        raise InputError("workers", fault, "Lower it, or set CUDA_VISIBLE_DEVICES= to train on the CPUs")
-    return asked or max(1, gpus)
+@dataclass(frozen=True)
+class Trainers:
+    """The workers of one stage. `scratch` is a folder that all of them can see."""
 
+    layout: Layout | None  # None for this process alone
+    backend: str
+    scratch: Path
 
-def run_in_group(work: Callable[[Group], None], workers: int, name: str, scratch: Path) -> None:
-    """Call `work(group)` on every rank. `scratch` is a folder that all of them can see."""
-    if workers == 1:
-        return work(Alone())
-    with cluster(workers), _relayed_logs() as queue, _own_interrupts():
-        import ray.train.torch
+    def run(self, work: Work, name: str) -> None:
+        """Call `work(group)` on every rank. A signal to stop waits until the ranks have saved."""
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=self.scratch, ignore_cleanup_errors=True) as folder:
+            stop = Path(folder, "stop")
+            with on_stop(functools.partial(_ask_to_stop, stop)) as caught, suppress(Paused):
+                if self.layout:
+                    self._with_restarts(work, name, self.layout, stop)
+                else:
+                    log.info("Training %s", name)
+                    work(Alone(asked_to_stop=stop.exists))
+        if caught:
+            signal.raise_signal(caught[0])
+            raise KeyboardInterrupt
 
-        from ice.hpc.ranks import FileRendezvous, work_as_rank
+    def _with_restarts(self, work: Work, name: str, layout: Layout, stop: Path) -> None:
+        import ray.train
 
-        threads = max(1, int(ray.cluster_resources()["CPU"]) // workers)
-        gpus = int(torch.cuda.is_available())
-        scratch.mkdir(parents=True, exist_ok=True)
-        # Ray trains nothing under the name of a finished run, so its state lives in a new folder each time.
-        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as state:
-            trainer = ray.train.torch.TorchTrainer(
-                lambda: work_as_rank(work, threads, queue, Path(state)),
-                torch_config=FileRendezvous(),
-                scaling_config=ray.train.ScalingConfig(
-                    num_workers=workers,
-                    use_gpu=bool(gpus),
-                    resources_per_worker={"CPU": threads, "GPU": gpus},
-                ),
-                run_config=ray.train.RunConfig(
-                    name=name,
-                    storage_path=state,
-                    failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
-                ),
-            )
+        for attempt in range(RESTARTS + 1):
+            # A node may have been lost, in this training or an earlier one.
+            if most_trainers(nodes := _usable(live_nodes()), layout.threads) < layout.workers:
+                layout = training_layout(nodes, min(layout.workers, most_trainers(nodes, layout.threads) or 1))
+            log.info("Training %s on %d workers with %s", name, layout.workers, self.backend)
             try:
-                trainer.fit()
-            except ray.train.WorkerGroupError as error:
-                for cause in error.worker_failures.values():
-                    if isinstance(cause, InputError | OSError):
+                return _train(work, name, layout, self.backend, stop, stop.with_name(f"attempt-{attempt}"))
+            except ray.train.TrainingFailedError as error:
+                if stop.exists():
+                    return
+                causes = list(getattr(error, "worker_failures", {}).values())
+                for cause in causes:
+                    if isinstance(cause, InputError) or (isinstance(cause, OSError) and cause.filename):
                         raise cause from error
-                raise
+                why = str(causes[0] if causes else error).strip().partition("\n")[0]
+                log.warning("%s: the workers failed (%s)", name, why)
+        remedy = "See ray-logs in the output folder, and check that the job has enough memory. A new run resumes"
+        raise InputError(name, f"its workers failed {RESTARTS + 1} times, the last time with: {why}", remedy)
+
+
+@contextmanager
+def trainers(
+    asked: int | None, scratch: Path, backend: str = "ddp", logs: Path | None = None, address: str | None = None
+) -> Iterator[Trainers]:
+    """`asked` workers, or by default one for each GPU or else each node. A single one needs no Ray."""
+    if backend == "horovod":
+        horovod.check_installed()
+    if in_allocation() and allocated_gpus() and not torch.cuda.is_available():
+        log.warning("This PyTorch cannot use the job's GPUs, so its workers train on the CPUs")
+    if is_one_machine(address):
+        gpus = allocated_gpus() if in_allocation() else torch.cuda.device_count()
+        asked = training_layout([Node(allocated_cpus() or max(asked or 1, available_cpus()), gpus)], asked).workers
+    with ExitStack() as stack:
+        layout = None
+        if asked != 1 or address:
+            stack.enter_context(cluster(asked, logs, address))
+            layout = training_layout(_usable(live_nodes()), asked)
+        yield Trainers(layout, backend, scratch)
+
+
+def _ask_to_stop(stop: Path) -> None:
+    stop.touch()
+    log.info("Stopping after this step, once the training is saved")
+
+
+def _usable(nodes: list[Node]) -> list[Node]:
+    """Ray counts a machine's GPU even if PyTorch is built without CUDA."""
+    return nodes if in_allocation() or torch.backends.cuda.is_built() else [Node(node.cpus) for node in nodes]
+
+
+def _train(work: Work, name: str, layout: Layout, backend: str, stop: Path, state: Path) -> None:
+    """One attempt. Ray trains nothing under the name of a finished run, so `state` is a new folder each time."""
+    import ray.train.torch
+
+    from ice.hpc.ranks import FileRendezvous, work_as_rank
+
+    state.mkdir()
+    no_retries: dict[str, Any] = {"controller_failure_limit": 0}  # or Ray would wait for room without end
+    with _relayed_logs() as queue:
+        rank = functools.partial(work_as_rank, work, backend, layout, queue, state / "rendezvous", stop)
+        trainer = ray.train.torch.TorchTrainer(
+            lambda: rank(),
+            torch_config=FileRendezvous(),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=layout.workers,
+                use_gpu=layout.on_gpus,
+                resources_per_worker={"CPU": layout.threads, "GPU": int(layout.on_gpus)},
+            ),
+            run_config=ray.train.RunConfig(
+                name=name,
+                storage_path=str(state),
+                failure_config=ray.train.FailureConfig(**no_retries),
+            ),
+        )
+        _in_thread(trainer.fit)
+
+
+def _in_thread(function: Callable[[], object]) -> None:
+    """In the main thread, Ray Train would take over Ctrl-C and abort the workers."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not outcome.done():  # a signal that another thread receives is handled only when this one wakes
+        with suppress(TimeoutError):
+            outcome.exception(0.2)
+    outcome.result()
+
+
+class _Relay(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        logging.getLogger(record.name).handle(record)
 
 
 @contextmanager
 def _relayed_logs() -> Iterator[Any]:
-    """A queue through which the workers' log lines reach this process's log and terminal."""
+    """A queue through which the workers' log lines and progress reach this process."""
+    import ray
     from ray.util.queue import Queue
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-    queue: Any = Queue(actor_options={"num_cpus": 0})
-    listener = logging.handlers.QueueListener(queue, logging.getLogger("ice"))  # type: ignore[arg-type]
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    queue: Any = Queue(actor_options={"num_cpus": 0, "scheduling_strategy": here})
+    listener = logging.handlers.QueueListener(queue, _Relay())
     listener.start()
     try:
         yield queue
     finally:
-        listener.stop()
-        queue.shutdown()
-
-
-@contextmanager
-def _own_interrupts() -> Iterator[None]:
-    """Ray Train takes over Ctrl-C for good, and answers it with exit status 0. Undo both."""
-    handler = signal.getsignal(signal.SIGINT)
-    try:
-        yield
-    except SystemExit as stop:
-        raise (stop if stop.code else KeyboardInterrupt) from None
-    finally:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGINT, handler)
+        with suppress(ray.exceptions.RayError):  # Ray itself may be gone
+            listener.stop()
+            queue.shutdown(force=True)

@@ -1,5 +1,6 @@
 """The settings of the melt job, and their defaults."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -95,10 +96,10 @@ class Report(Section):
 
 
 class MeltSettings(JobSettings):
-    job = "melt"
+    kind = "melt"
 
     workers: int | None = Field(None, ge=1)
-    """Processes that read and project runs. Default: the CPUs available. A single worker needs no Ray."""
+    """Processes that read and project runs. Default: one for each CPU of the job. A single worker needs no Ray."""
     training: Training | None = None
     """Without it, `project` uses the networks that are in the output folder."""
     ensemble: Ensemble
@@ -107,6 +108,19 @@ class MeltSettings(JobSettings):
     baseline: Years = (1979, 1998)
     """The years that change is measured from."""
     report: Report = Report()
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file, folder and glob that is read."""
+        training = [*self.training.fields, self.training.target] if self.training else []
+        named = [
+            *training,
+            *self.ensemble.fields,
+            self.ensemble.warming_table,
+            self.report.weights,
+            self.report.compare,
+        ]
+        return [path for path in named if isinstance(path, Path)]
 
     @property
     def given_training(self) -> Training:

@@ -1,5 +1,6 @@
 """Build the cube. Each task handles one month, so memory does not grow with the record."""
 
+import json
 import logging
 import shutil
 from concurrent.futures import Executor
@@ -11,9 +12,11 @@ import dask.array
 import numpy as np
 import pandas as pd
 import xarray as xr
+from dask.callbacks import Callback
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.progress import Meter
 from ice.core.store import STAMP
 from ice.core.variables import ICE_PREDICTORS
 from ice.seaice.cube import SICONC_ATTRS, mean_of, open_cube
@@ -24,6 +27,7 @@ from ice.sources.era5.predictors import MonthFields
 
 log = logging.getLogger(__name__)
 
+UNFINISHED = "cube.zarr"
 _MAPS = {
     "siconc": SICONC_ATTRS,
     "siconc_filled": {"long_name": "siconc with no holes, and 0 on land", "units": "%"},
@@ -46,25 +50,27 @@ class Inputs:
     area_means: pd.DataFrame | None = None
 
 
-def build_cube(inputs: Inputs, path: Path, earlier: Path | None, scheduler: Executor) -> None:
-    """Write the cube with dask's `scheduler`. Months whose files are unchanged are taken from an `earlier` cube."""
+def build_cube(inputs: Inputs, folder: Path, earlier: Path | None, scheduler: Executor) -> None:
+    """Write the cube as `folder / UNFINISHED` with dask's `scheduler`, going on from what the folder holds.
+
+    Months whose files are unchanged are taken from an `earlier` cube.
+    """
     sources = {month: source for month, source in inputs.concentration.items() if month not in months.SATELLITE_GAP}
     record = range(min(inputs.concentration), max(inputs.concentration) + 1)
     offered = {name for month in inputs.era5.keys() & sources for name in inputs.era5[month].recipes}
     gridded = [name for name in ICE_PREDICTORS if name in offered]
+    path, journal = folder / UNFINISHED, folder / "months.jsonl"
     writer = MonthWriter.starting_with(inputs.concentration, path)
-    _empty_cube(writer.grid, record, gridded).to_zarr(path, compute=False, zarr_format=2)
+    rows = _rows_in(journal) if path.exists() else {}
+    if not rows:
+        journal.unlink(missing_ok=True)
+        _empty_cube(writer.grid, record, gridded).to_zarr(path, mode="w", compute=False, zarr_format=2)
 
     made_from = {month: writer.fingerprint(source, inputs.era5.get(month)) for month, source in sources.items()}
-    rows = _carry_over(earlier, path, made_from, record[0], [*_MAPS, *gridded]) if earlier else {}
+    rows |= _carry_over(earlier, path, made_from, record[0], [*_MAPS, *gridded]) if earlier else {}
     log.info("Building the cube: %d months to read, %d unchanged", len(sources) - len(rows), len(rows))
-    write = dask.delayed(writer, traverse=False)  # wrapped once, so that dask neither copies nor hashes its arrays
-    tasks = {
-        month: write(dask.delayed((source, inputs.era5.get(month)), traverse=False), month - record[0])
-        for month, source in sources.items()
-        if month not in rows
-    }
-    rows |= dask.compute(tasks, scheduler=scheduler, chunksize=1)[0]
+    work = {month: (source, inputs.era5.get(month)) for month, source in sources.items() if month not in rows}
+    rows |= _write_months(writer, work, record[0], journal, scheduler)
 
     series = pd.DataFrame(list(rows.values()), list(rows), [*_SERIES, *map(mean_of, gridded)])
     series = series.assign(made_from=pd.Series(made_from)).reindex(record)
@@ -72,6 +78,27 @@ def build_cube(inputs: Inputs, path: Path, earlier: Path | None, scheduler: Exec
     generated |= any(one.generated for own in inputs.era5.values() for one in own.fields)
     attrs = {**STAMP, "Conventions": "CF-1.11", "title": "Monthly sea-ice record", "generated": int(generated)}
     _series_dataset(series, inputs).assign_attrs(attrs).to_zarr(path, mode="a", zarr_format=2)
+
+
+def _write_months(writer: MonthWriter, work: dict, first: int, journal: Path, scheduler: Executor) -> dict[int, dict]:
+    """Returns each month's row of the series, which is also added to `journal` as soon as the month is written."""
+    write = dask.delayed(writer, traverse=False)  # wrapped once, so that dask neither copies nor hashes its arrays
+    tasks = {month: write(dask.delayed(files, traverse=False), month - first) for month, files in work.items()}
+    month_of = {task.key: month for month, task in tasks.items()}
+    with journal.open("a") as lines, Meter("cube", len(tasks)) as meter:
+
+        def note(key: str, row: object, *_: object) -> None:
+            if key in month_of:
+                print("\n" + json.dumps([month_of[key], row], default=float), end="", file=lines, flush=True)
+                meter.advance()
+
+        with Callback(posttask=note):
+            return dask.compute(tasks, scheduler=scheduler, chunksize=1, optimize_graph=False)[0]
+
+
+def _rows_in(journal: Path) -> dict[int, dict]:
+    lines = journal.read_text().splitlines() if journal.exists() else []
+    return dict(json.loads(line) for line in lines if line.endswith("}]"))  # a kill may have cut one short
 
 
 def _empty_cube(grid: xr.Dataset, record: range, gridded: list[str]) -> xr.Dataset:

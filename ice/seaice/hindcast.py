@@ -9,6 +9,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.progress import tracked
 from ice.core.store import STAMP
 from ice.seaice.forecaster import Forecaster
 from ice.seaice.record import Record
@@ -41,7 +42,7 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
             dims = ("time", *map(str, values.dims))
             variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
             variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
-        for start in usable:
+        for start in tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable)):
             forecast = first if start == usable[0] else forecaster.forecast(record, start)
             for lead in (lead for lead in leads if start + lead in targets):
                 for name, values in _without_hole(forecast.sel(lead=lead), record, start + lead).items():

@@ -9,6 +9,7 @@ import torch
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.machine import available_memory
 from ice.seaice.forecaster import Forecaster
 from ice.seaice.record import Record
 from ice.seaice.scaling import Scaling
@@ -53,6 +54,10 @@ class Learned(Forecaster):
     def schedule(self, **changes: Any) -> Schedule:
         given = self.recipe.training.model_dump(include=set(Schedule.__dataclass_fields__))
         return Schedule(**given | changes)
+
+    def cache_bytes(self, group: Group) -> float:
+        """The workers' caches together take at most a third of their node's memory."""
+        return min(self.recipe.training.cache_gb * 1e9, available_memory() / 3 / group.neighbours)
 
     def keep_history(self, history: list[tuple[float, float]]) -> None:
         self.fitted["loss"] = xr.DataArray(

@@ -40,7 +40,7 @@ class PaperForecaster(Learned):
             (functools.partial(self.scaling.inputs, past, self.channels), self.dtype),
             (functools.partial(self._targets, past), torch.float32),
         ]
-        inputs, targets = cached_months(readers, max(past.complete), self.device, recipe.training.cache_gb * 1e9)
+        inputs, targets = cached_months(readers, max(past.complete), self.device, self.cache_bytes(group))
         training, validation = (
             Windows(
                 inputs, targets, cls.starts(recipe, past, years), set(past.within(years)), recipe.window, recipe.leads

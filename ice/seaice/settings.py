@@ -2,12 +2,14 @@
 
 import itertools
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.resources import Resources
 from ice.core.settings import AnyCase, AnyCaseNames, JobSettings, Location, Locations, Section, Years
 
 Name = Literal[
@@ -94,10 +96,21 @@ class Training(Section):
     """Of the extent's squared error, in the multi-task and extent-loss networks."""
     peephole: bool = False
     """Let the ConvLSTMs' gates see their memory, as the paper's equations do and its code does not."""
+    backend: Annotated[Literal["ddp", "horovod"], AnyCase] = "ddp"
+    """How several workers average their gradients. Horovod has to be built first."""
     checkpoint_seconds: float = Field(20, ge=0)
     """The most work that an interruption can lose."""
     cache_gb: float = Field(2.5, gt=0)
-    """Memory for scaled months in each CPU worker. A larger cube is read again as needed."""
+    """Memory for scaled months in each CPU worker, if the job has that much to spare. The rest is read as needed."""
+
+
+class Prepare(Resources):
+    """Spread the building of the cube over Slurm jobs of this size, through dask-jobqueue."""
+
+    jobs: int = Field(0, ge=0, le=500)
+    """With 0, the work stays in this job."""
+    site: Location | None = None
+    """The site's profile for those jobs. `ice submit` gives its own."""
 
 
 class Fetch(Section):
@@ -127,10 +140,10 @@ class Forecast(Section):
 
 
 class SeaIceSettings(JobSettings):
-    job = "seaice"
+    kind = "seaice"
 
     workers: int | None = Field(None, ge=1)
-    """Training processes. Default: one for each visible GPU, else 1. A single worker needs no Ray."""
+    """Training processes. Default: one for each GPU, else for each node. A single worker needs no Ray."""
     data: Data
     split: Split | None = None
     leads: int = Field(1, ge=1, le=12, examples=[6])
@@ -141,6 +154,7 @@ class SeaIceSettings(JobSettings):
     """Any of unet, cnn, extent_loss_cnn, convlstm, multitask_cnn, multitask_convlstm, persistence, climatology,
     recent_mean, trend, anomaly_persistence, damped_persistence, sarima and var. Climatology and the three kinds of
     persistence are always scored."""
+    prepare: Prepare = Prepare()
     training: Training = Training()
     fetch: Fetch = Fetch()
     explore: Explore = Explore()
@@ -154,6 +168,13 @@ class SeaIceSettings(JobSettings):
             example = "split: {train: [1979, 2004], validation: [2005, 2012], test: [2013, 2016]}"
             raise InputError(self.source, "'split' is missing", f"Add a line such as {example}")
         return self.split
+
+    @property
+    def inputs(self) -> list[Path]:
+        """Every file, folder and glob that is read."""
+        data = self.data
+        lists = data.concentration, data.extent_index, data.era5, self.evaluate.others, [data.regions]
+        return [path for paths in lists for path in paths or [] if path]
 
     @property
     def scored(self) -> list[Name]:
@@ -194,4 +215,4 @@ class Recipe(Section):
     @property
     def identity(self) -> dict[str, object]:
         """The part that can change the result."""
-        return self.model_dump(exclude={"training": {"checkpoint_seconds", "cache_gb"}})
+        return self.model_dump(exclude={"training": {"backend", "checkpoint_seconds", "cache_gb"}})

@@ -60,7 +60,7 @@ class UNetForecaster(Learned):
         fitted["damping"] = fit_damping(past, ICE, recipe.leads, own)
         self = cls(recipe, fitted, group.device)
 
-        sources, targets = self._readers(past, recipe.training.cache_gb * 1e9)
+        sources, targets = self._readers(past, self.cache_bytes(group))
 
         def examples(period: tuple[int, int], activity: np.ndarray | None) -> Crops:
             starts, allowed = cls.starts(recipe, past, period), set(past.within(period))

@@ -15,6 +15,7 @@ from ice.melt.settings import MeltSettings
 from ice.seaice.generated import generate_record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import melt, seaice
+from ice.stages.workspace import RAY_LOGS
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ def demo(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Write the inputs and a settings file for each job, and run both. Returns the scores and the summary."""
     _write_inputs(folder)
     overrides = ["workers=1"] if torch.cuda.device_count() == 1 else []  # two workers cannot share a GPU
-    with cluster(WORKERS):
+    with cluster(WORKERS, folder / RAY_LOGS):
         scores, _ = seaice.run(SeaIceSettings.load(folder / "seaice.yaml", overrides))
         summary, _ = melt.run(MeltSettings.load(folder / "melt.yaml"))
     return scores, summary

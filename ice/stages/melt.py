@@ -1,15 +1,13 @@
 """The stages of the melt job. Each skips what is up to date, and `run` does them all in order."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import pandas as pd
 import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.fanout import FanOut
-from ice.core.machine import available_cpus
 from ice.core.store import STAMP, Store, fingerprint, signatures
 from ice.hpc.tasks import task_pool
 from ice.melt.datasets import Dataset, Maps
@@ -22,52 +20,48 @@ from ice.melt.validation import validation_table
 from ice.stages import melt_projection
 from ice.stages.melt_inputs import ensemble_fields, training_inputs
 from ice.stages.melt_report import OUTCOME, PROJECTIONS, projection_recipe, write_report
-from ice.stages.workspace import is_stale, labelled, require, workspace, write_csv
+from ice.stages.results import is_stale, labelled, require, write_csv
+from ice.stages.workspace import RAY_LOGS, claimed, workspace
 
 log = logging.getLogger(__name__)
 
 
 def inventory(settings: MeltSettings) -> pd.DataFrame:
     """Write `inventory.csv`, and return it: every data set, and whether it can be used."""
-    with _working(settings) as (store, fan_out):
+    with workspace(settings, "inventory") as store, _pool(settings) as fan_out:
         return _inventory(settings, store, fan_out)
 
 
 def train(settings: MeltSettings) -> pd.DataFrame:
     """Fit each predictor's networks under `models/`, and write and return `validation.csv`."""
-    with _working(settings) as (store, fan_out):
+    with workspace(settings, "train") as store, _pool(settings) as fan_out:
         return _train(settings, store, fan_out)
 
 
 def project(settings: MeltSettings) -> pd.DataFrame:
     """Write `projections.nc` and `datasets.csv`. Returns the inventory, with any data set that failed excluded."""
-    with _working(settings) as (store, fan_out):
+    with workspace(settings, "project") as store, _pool(settings) as fan_out:
         return _project(settings, store, fan_out)
 
 
 def report(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Write the tables and `report.html` from the stored projections. Returns the summary and what was left out."""
-    with workspace(settings) as store:
+    with workspace(settings, "report") as store:
         return write_report(settings, store)
 
 
 def run(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every stage in order, on one Ray. Returns what `report` does."""
-    with _working(settings) as (store, fan_out):
-        _inventory(settings, store, fan_out)
-        if settings.training:
-            _train(settings, store, fan_out)
-        _project(settings, store, fan_out)
-        return write_report(settings, store)
+    with claimed(settings), _pool(settings) as fan_out:
+        for stage, work in (("inventory", _inventory), ("train", _train), ("project", _project)):
+            if settings.training or stage != "train":
+                with workspace(settings, stage) as store:
+                    work(settings, store, fan_out)
+        return report(settings)
 
 
-@contextmanager
-def _working(settings: MeltSettings) -> Iterator[tuple[Store, FanOut]]:
-    with (
-        workspace(settings) as store,
-        task_pool(settings.workers or available_cpus(), store.path("ray-logs")) as fan_out,
-    ):
-        yield store, fan_out
+def _pool(settings: MeltSettings) -> AbstractContextManager[FanOut]:
+    return task_pool(settings.workers, settings.output / RAY_LOGS, settings.ray_address)
 
 
 def _inventory(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:

@@ -16,7 +16,8 @@ from ice.melt.results import Results, choose_models
 from ice.melt.settings import MeltSettings
 from ice.sources.run_table import read_run_table
 from ice.sources.weights import read_weights
-from ice.stages.workspace import REPORT, is_stale, labelled, require, write_csv
+from ice.stages.results import is_stale, labelled, require, write_csv
+from ice.stages.workspace import REPORT
 
 PROJECTIONS = "projections.nc"
 OUTCOME = "parts/inventory.json"  # as it stood when the projections were made

@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import time
 import urllib.parse
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from ice.core.fanout import Failure, FanOut
+from ice.core.progress import tracked
 from ice.core.store import Store
 
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
-PROGRESS_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -38,20 +37,14 @@ class Parts(Generic[Value]):
     def complete(self, tasks: Mapping[str, Task[Value]], fan_out: FanOut) -> dict[str, str]:
         """Compute what is missing or stale. Returns the reason for each failure, which is never stored."""
         stale = {
-            label: (label, task)
+            f"{label} ({self.kind})": (label, task)  # the name that the dashboard shows
             for label, task in tasks.items()
             if not self.store.has(self._name(label), task.made_from)
         }
         if stale:
             log.info("%s: %d to do, %d up to date", self.kind, len(stale), len(tasks) - len(stale))
-        failures, shown = {}, time.monotonic()
-        for done, (label, outcome) in enumerate(fan_out(self._compute, stale), 1):
-            if isinstance(outcome, Failure):
-                failures[label] = outcome.reason
-            if time.monotonic() - shown > PROGRESS_SECONDS:
-                log.info("%s: %d of %d done", self.kind, done, len(stale))
-                shown = time.monotonic()
-        return failures
+        outcomes = tracked(fan_out(self._compute, stale), self.kind, len(stale))
+        return {stale[name][0]: outcome.reason for name, outcome in outcomes if isinstance(outcome, Failure)}
 
     def load(self, label: str) -> Value:
         path = self.store.path(self._name(label))

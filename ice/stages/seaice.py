@@ -6,27 +6,28 @@ import pandas as pd
 
 from ice.core.store import fingerprint
 from ice.seaice.settings import REFERENCE, SeaIceSettings
+from ice.stages.results import is_stale, labelled, write_csv
 from ice.stages.seaice_evaluation import SCORES, write_evaluation
 from ice.stages.seaice_forecast import write_forecast
 from ice.stages.seaice_inputs import CUBE, Files, current_record, write_cube
 from ice.stages.seaice_training import before_test, check_split, fit_stale
-from ice.stages.workspace import is_stale, labelled, workspace, write_csv
+from ice.stages.workspace import claimed, workspace
 
 EXPLORATION = "explore.html"
 
 
 def prepare(settings: SeaIceSettings) -> Path:
     """Build `cube.zarr` from the input files, reading only the months that are new, and return its path."""
-    files = Files.of(settings.data)
-    with workspace(settings) as store:
+    with workspace(settings, "prepare") as store:
+        files = Files.of(settings.data)
         if is_stale(store, CUBE, files.fingerprint):
-            write_cube(files, store)
+            write_cube(files, store, settings.prepare)
         return store.path(CUBE)
 
 
 def explore(settings: SeaIceSettings) -> Path:
     """Write `explore.html`, and return its path. With predictors, it also writes `correlations.csv`."""
-    with workspace(settings) as store:
+    with workspace(settings, "explore") as store:
         record = current_record(settings.data, store)
         made_from = fingerprint(record.fingerprint(), settings.explore, settings.split)
         if is_stale(store, EXPLORATION, made_from):
@@ -46,16 +47,16 @@ def explore(settings: SeaIceSettings) -> Path:
 
 def train(settings: SeaIceSettings) -> list[Path]:
     """Fit the forecasters and the baselines, and return their folders under `models/`."""
-    with workspace(settings) as store:
+    with workspace(settings, "train") as store:
         record = current_record(settings.data, store)
         check_split(settings, record)
-        fit_stale([settings.recipe(name) for name in settings.scored], record, store, settings.workers)
+        fit_stale(settings, record, store)
         return [store.path(f"models/{name}") for name in settings.scored]
 
 
 def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
     """Write `hindcasts/`, the score tables and `report.html` for the test years, and return `scores.csv`."""
-    with workspace(settings) as store:
+    with workspace(settings, "evaluate") as store:
         record = current_record(settings.data, store)
         check_split(settings, record)
         write_evaluation(settings, record, store)
@@ -64,7 +65,7 @@ def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
 
 def forecast(settings: SeaIceSettings) -> list[Path]:
     """Forecast the months after the record's end or `forecast.start`, and return the files under `forecasts/`."""
-    with workspace(settings) as store:
+    with workspace(settings, "forecast") as store:
         record = current_record(settings.data, store)
         return [write_forecast(name, settings, record, store) for name in settings.forecasters]
 
@@ -72,7 +73,8 @@ def forecast(settings: SeaIceSettings) -> list[Path]:
 def run(settings: SeaIceSettings) -> tuple[pd.DataFrame, list[Path]]:
     """Every stage in order. Returns the scores and the forecast files."""
     _ = settings.periods  # a missing split should not wait for the cube
-    prepare(settings)
-    explore(settings)
-    train(settings)
-    return evaluate(settings), forecast(settings)
+    with claimed(settings):
+        prepare(settings)
+        explore(settings)
+        train(settings)
+        return evaluate(settings), forecast(settings)

@@ -17,8 +17,9 @@ from ice.seaice.settings import REFERENCE, Recipe, SeaIceSettings
 from ice.seaice.verify import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
 from ice.sources.regions import read_regions
+from ice.stages.results import is_stale, labelled, require, write_csv
 from ice.stages.seaice_training import before_test, stored_as
-from ice.stages.workspace import REPORT, is_stale, labelled, require, write_csv
+from ice.stages.workspace import REPORT
 
 log = logging.getLogger(__name__)
 

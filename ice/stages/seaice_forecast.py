@@ -10,8 +10,8 @@ from ice.seaice.hindcast import outlook
 from ice.seaice.models import load_forecaster, read_fitted
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
+from ice.stages.results import is_stale, require
 from ice.stages.seaice_training import stored_as
-from ice.stages.workspace import is_stale, require
 
 
 def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: Store) -> Path:

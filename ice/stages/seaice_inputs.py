@@ -1,5 +1,7 @@
 """From the files that the sea-ice settings name to the cube."""
 
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,14 +9,15 @@ from ice.core.errors import InputError
 from ice.core.files import find_files
 from ice.core.store import Store, fingerprint, signatures
 from ice.hpc.processes import dask_scheduler
-from ice.seaice.build import Inputs, build_cube
+from ice.hpc.site import Site
+from ice.seaice.build import UNFINISHED, Inputs, build_cube
 from ice.seaice.cube import open_cube
 from ice.seaice.record import Record
-from ice.seaice.settings import Data
+from ice.seaice.settings import Data, Prepare
 from ice.sources import concentration, era5, extent_index
 from ice.sources.era5 import predictors
 from ice.sources.era5.table import read_area_means
-from ice.stages.workspace import require
+from ice.stages.results import require
 
 CUBE = "cube.zarr"
 HEAVY_BYTES = 200_000_000  # of NetCDF or GRIB, from which processes repay their start
@@ -54,14 +57,25 @@ class Files:
         return Inputs(maps, index, predictors.by_month(fields) if fields else {})
 
 
-def write_cube(files: Files, store: Store) -> None:
+def write_cube(files: Files, store: Store, prepare: Prepare) -> None:
+    """The cube grows among the checkpoints, so that a job that is stopped keeps the months that it has done."""
     made_from, inputs = files.fingerprint, files.scan()
-    packed = sum(
-        size for name, size, _ in signatures(files.concentration + files.era5) if not name.lower().endswith(".bin")
-    )
     earlier = store.path(CUBE) if store.path(CUBE).exists() else None
-    with store.writing(CUBE, made_from) as draft, dask_scheduler(packed > HEAVY_BYTES) as scheduler:
-        build_cube(inputs, draft, earlier, scheduler)
+    with store.resumable(CUBE, made_from) as folder:
+        with _scheduler(files, store, prepare) as scheduler:
+            build_cube(inputs, folder, earlier, scheduler)
+        with store.writing(CUBE, made_from) as draft:
+            (folder / UNFINISHED).rename(draft)
+
+
+def _scheduler(files: Files, store: Store, prepare: Prepare) -> AbstractContextManager[Executor]:
+    if prepare.jobs:
+        from ice.hpc.dask_jobs import slurm_executor  # distributed takes a second to import
+
+        site = Site.load(prepare.site) if prepare.site else Site()
+        return slurm_executor(prepare.jobs, prepare, site, store.path("dask-logs"))
+    sizes = signatures(files.concentration + files.era5)
+    return dask_scheduler(sum(size for name, size, _ in sizes if not name.lower().endswith(".bin")) > HEAVY_BYTES)
 
 
 def current_record(data: Data, store: Store) -> Record:

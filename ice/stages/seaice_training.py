@@ -2,21 +2,19 @@
 
 import functools
 import logging
-import shutil
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.store import Store, fingerprint
-from ice.hpc.launcher import cluster
 from ice.seaice.cube import open_cube
 from ice.seaice.models import network_class, statistical_class
 from ice.seaice.record import Record
 from ice.seaice.settings import Recipe, SeaIceSettings
+from ice.stages.results import is_stale
 from ice.stages.seaice_inputs import CUBE
-from ice.stages.workspace import is_stale
+from ice.stages.workspace import RAY_LOGS
 
 if TYPE_CHECKING:
     from ice.training.group import Group
@@ -42,8 +40,8 @@ def stored_as(recipe: Recipe, record: Record) -> tuple[str, str]:
     return f"models/{recipe.name}", fingerprint(recipe.identity, before_test(recipe, record).fingerprint())
 
 
-def fit_stale(recipes: list[Recipe], record: Record, store: Store, workers: int | None) -> None:
-    stale = [recipe for recipe in recipes if is_stale(store, *stored_as(recipe, record))]
+def fit_stale(settings: SeaIceSettings, record: Record, store: Store) -> None:
+    stale = [recipe for recipe in map(settings.recipe, settings.scored) if is_stale(store, *stored_as(recipe, record))]
     networks = [recipe for recipe in stale if recipe.is_network]
     for recipe in networks:  # refuse a split with no examples before any work is done
         for years in (recipe.train, recipe.validation):
@@ -54,29 +52,24 @@ def fit_stale(recipes: list[Recipe], record: Record, store: Store, workers: int 
         with store.writing(*stored_as(recipe, record)) as draft:
             forecaster.save(draft)
     if networks:
-        _train_networks(networks, store, workers)
+        _train_networks(networks, record, store, settings)
 
 
-def _train_networks(recipes: list[Recipe], store: Store, asked: int | None) -> None:
-    from ice.hpc.training import count_workers, run_in_group  # PyTorch takes seconds to import
+def _train_networks(recipes: list[Recipe], record: Record, store: Store, settings: SeaIceSettings) -> None:
+    from ice.hpc.training import trainers  # PyTorch takes seconds to import
 
-    workers = count_workers(asked)
-    with ExitStack() as stack:
-        if workers > 1:
-            stack.enter_context(cluster(workers, store.path("ray-logs")))
+    scratch, logs = store.private / "drafts", store.path(RAY_LOGS)
+    with trainers(settings.workers, scratch, settings.training.backend, logs, settings.ray_address) as workers:
         for recipe in recipes:
-            log.info("Training %s", recipe.name)
-            checkpoints = store.private / "checkpoints" / recipe.name
-            work = functools.partial(_train_network, recipe, store, checkpoints)
-            run_in_group(work, workers, recipe.name, store.private / "drafts")
-            shutil.rmtree(checkpoints, ignore_errors=True)
+            with store.resumable(*stored_as(recipe, record)) as checkpoints:
+                workers.run(functools.partial(_train_network, recipe, store, checkpoints), recipe.name)
 
 
 def _train_network(recipe: Recipe, store: Store, checkpoints: Path, group: "Group") -> None:
     """What each worker does."""
     record = Record(open_cube(store.path(CUBE)))
     name, made_from = stored_as(recipe, record)
-    network = network_class(recipe.name).fit(recipe, before_test(recipe, record), group, checkpoints / made_from)
+    network = network_class(recipe.name).fit(recipe, before_test(recipe, record), group, checkpoints)
     if group.rank == 0:
         with store.writing(name, made_from) as draft:
             network.save(draft)

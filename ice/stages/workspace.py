@@ -1,86 +1,82 @@
 """An output folder while a stage works in it: locked, logged, and labelled with how it was made."""
 
+import fcntl
 import importlib.metadata
 import logging
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
 
 import filelock
-import pandas as pd
-import yaml
 
 from ice.core.errors import InputError
-from ice.core.settings import JobSettings
+from ice.core.settings import JobSettings, write_tree
 from ice.core.store import Store, replacing
+from ice.stages.journal import close_abandoned, journalled
 
 log = logging.getLogger("ice")
 
-REPORT = "report.html"
+REPORT, RAY_LOGS = "report.html", "ray-logs"
+LOCK_SECONDS = 1  # outlasts the look that `ice status` takes
 
 
 @contextmanager
-def workspace(settings: JobSettings) -> Iterator[Store]:
-    """Open the output folder for one stage. The settings are recorded only if the stage succeeds."""
+def claimed(settings: JobSettings) -> Iterator[Store]:
+    """Keep other jobs out of the output folder. The same thread may claim it again within the block."""
     store = Store(settings.output)
     with ExitStack() as stack:
         try:
             store.private.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(filelock.FileLock(store.private / "lock", timeout=0))
+            stack.enter_context(filelock.FileLock(store.private / "lock", timeout=LOCK_SECONDS, is_singleton=True))
         except filelock.Timeout:
             raise InputError(store.root, "is in use by another ice job", "Wait, or choose another output") from None
         except OSError as error:
             raise InputError(store.root, f"cannot be written ({error.strerror})", "Choose another output") from error
-        _claim(store, settings.job)
+        if owner_of(store) is None:
+            with replacing(store.private / "job") as draft:
+                draft.write_text(settings.kind)
+        if owner_of(store) != settings.kind:  # both jobs write `report.html`
+            raise InputError(store.root, f"holds the results of `ice {owner_of(store)}`", "Choose another output")
         store.recover()
-        stack.enter_context(_logging_to(store.path("ice.log")))
+        close_abandoned(store)
         yield store
-        _write_yaml(store, "resolved-settings.yaml", settings.model_dump(mode="json"))
-        _write_yaml(store, "versions.yaml", _versions())
-
-
-def require(store: Store, name: str, made_from: str, command: str) -> Path:
-    """The path of an earlier stage's result, which must be up to date."""
-    if not store.has(name, made_from):
-        fault = "was made from other inputs or settings" if store.path(name).exists() else "does not exist yet"
-        raise InputError(store.path(name), fault, f"Run `ice {command}` first")
-    return store.path(name)
-
-
-def is_stale(store: Store, name: str, made_from: str) -> bool:
-    if store.has(name, made_from):
-        log.info("%s is up to date", name)
-        return False
-    return True
-
-
-def labelled(table: pd.DataFrame, generated: bool) -> pd.DataFrame:
-    """A table from generated data says so in every row."""
-    return table.assign(data="generated") if generated else table
-
-
-def write_csv(store: Store, name: str, made_from: str, table: pd.DataFrame) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-    with store.writing(name, made_from) as draft:
-        inert.to_csv(draft, index=False, float_format="%.7g")
-
-
-def _claim(store: Store, job: str) -> None:
-    """Both jobs write `report.html`, so one would overwrite the other's."""
-    owner = store.private / "job"
-    if not owner.exists():
-        with replacing(owner) as draft:
-            draft.write_text(job)
-    if owner.read_text() != job:
-        raise InputError(store.root, f"holds the results of `ice {owner.read_text()}`", "Choose another output")
 
 
 @contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    handler, level = logging.FileHandler(path, encoding="utf-8"), log.level
+def workspace(settings: JobSettings, stage: str) -> Iterator[Store]:
+    """Open the output folder for one stage. The settings are recorded only if the stage succeeds."""
+    with claimed(settings) as store, _logging_to(store), journalled(store, stage):
+        yield store
+        records = {"resolved-settings.yaml": settings.model_dump(mode="json"), "versions.yaml": _versions()}
+        for name, content in records.items():
+            with replacing(store.path(name), store.private / "drafts") as draft:
+                write_tree(draft, content)
+
+
+def owner_of(store: Store) -> str | None:
+    """The job whose results the folder holds."""
+    return (store.private / "job").read_text() if (store.private / "job").exists() else None
+
+
+def is_in_use(store: Store) -> bool:
+    """It needs no right to write, so that anyone who can read a folder can ask."""
+    try:
+        with suppress(FileNotFoundError), (store.private / "lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
+class _LogFile(logging.FileHandler):
+    def handleError(self, record: logging.LogRecord) -> None:
+        """The work itself will report a full disk, and without a traceback."""
+
+
+@contextmanager
+def _logging_to(store: Store) -> Iterator[None]:
+    handler, level = _LogFile(store.path("ice.log"), encoding="utf-8"), log.level
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.addHandler(handler)
     log.setLevel(min(log.getEffectiveLevel(), logging.INFO))
@@ -89,16 +85,12 @@ def _logging_to(path: Path) -> Iterator[None]:
     finally:
         log.setLevel(level)
         log.removeHandler(handler)
-        handler.close()
-
-
-def _write_yaml(store: Store, name: str, content: object) -> None:
-    with replacing(store.path(name), store.private / "drafts") as draft:
-        draft.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
+        with suppress(OSError):
+            handler.close()
 
 
 def _versions() -> dict[str, str]:
     needs = [need for need in importlib.metadata.requires("ice-hpc") or [] if "extra ==" not in need]
-    names = ["ice-hpc", *(re.split(r"[^\w-]", need)[0] for need in needs)]
+    names = ["ice-hpc", *(re.split(r"[^\w-]", need)[0] for need in needs), "horovod"]
     installed = {name: found.version for name in names for found in importlib.metadata.distributions(name=name)}
     return {"python": platform.python_version(), **installed}

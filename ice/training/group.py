@@ -1,24 +1,11 @@
 """The worker group: all that the training loop knows about other processes."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
 
 import torch
 from torch import Tensor, nn
-
-
-class Group(Protocol):
-    """Processes that each hold the model and a share of every batch."""
-
-    rank: int
-    size: int
-    device: torch.device
-
-    def wrap(self, model: nn.Module) -> nn.Module:
-        """The model, with its gradients averaged over the ranks in each backward pass."""
-
-    def sum(self, values: Tensor) -> Tensor:
-        """The sum over the ranks. Every rank must call it."""
 
 
 def best_device() -> torch.device:
@@ -26,32 +13,65 @@ def best_device() -> torch.device:
 
 
 @dataclass
-class Alone:
-    """The group of one process."""
+class Seat:
+    """One process's place in its group."""
 
-    device: torch.device = field(default_factory=best_device)
     rank: int = 0
     size: int = 1
+    neighbours: int = 1  # ranks on this node, itself included
+    device: torch.device = field(default_factory=best_device)
+    asked_to_stop: Callable[[], bool] = lambda: False  # as far as this rank knows
+
+
+class Group(Seat, ABC):
+    """Processes that each hold the model and a share of every batch. All of them must make the same calls."""
+
+    @abstractmethod
+    def sum(self, values: Tensor) -> Tensor:
+        """The sum over the ranks."""
 
     def wrap(self, model: nn.Module) -> nn.Module:
+        """The model to call in training."""
         return model
+
+    def backward(self, loss: Tensor, model: nn.Module) -> None:
+        """Leave each of the model's weights with its mean gradient over the ranks."""
+        loss.backward()
+
+
+class Alone(Group):
+    """The group of one process."""
 
     def sum(self, values: Tensor) -> Tensor:
         return values
 
 
-class DataParallel:
+class DataParallel(Group):
     """PyTorch DDP, over the process group that the launcher has set up."""
-
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.rank = torch.distributed.get_rank()
-        self.size = torch.distributed.get_world_size()
-
-    def wrap(self, model: nn.Module) -> nn.Module:
-        return nn.parallel.DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
 
     def sum(self, values: Tensor) -> Tensor:
         total = values.clone()
         torch.distributed.all_reduce(total)
         return total
+
+    def wrap(self, model: nn.Module) -> nn.Module:
+        return nn.parallel.DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
+
+
+@dataclass(kw_only=True)
+class Averaging(Group):
+    """A group over any library that can sum tensors in place, which is how Horovod is used."""
+
+    add_up: Callable[[list[Tensor]], object]
+
+    def sum(self, values: Tensor) -> Tensor:
+        total = values.flatten().clone()
+        self.add_up([total])
+        return total.view(values.shape)
+
+    def backward(self, loss: Tensor, model: nn.Module) -> None:
+        loss.backward()
+        gradients = [weights.grad for weights in model.parameters() if weights.grad is not None]
+        mean = self.sum(torch.cat([gradient.flatten() for gradient in gradients])) / self.size
+        for gradient, part in zip(gradients, mean.split([one.numel() for one in gradients]), strict=True):
+            gradient.copy_(part.view(gradient.shape))

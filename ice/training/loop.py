@@ -7,7 +7,7 @@ the number of workers nor on interruptions, beyond rounding.
 import logging
 import math
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +15,9 @@ import torch
 from torch import Tensor, nn
 
 from ice.core.errors import InputError
-from ice.core.store import replacing
+from ice.core.progress import Meter
 from ice.training.batches import Examples, Share, global_batches, shares
+from ice.training.checkpoint import Checkpoint, Progress
 from ice.training.group import Group
 from ice.training.tuning import tune_process
 
@@ -47,21 +48,6 @@ class Schedule:
         return self.learning_rate * min(1.0, done / WARM_UP) * (1 + math.cos(math.pi * done)) / 2
 
 
-@dataclass
-class Progress:
-    """All that a checkpoint holds besides the model and the optimiser."""
-
-    step: int = 0  # within the current epoch
-    loss_sum: Tensor = field(default_factory=lambda: torch.zeros(()))  # over those steps
-    history: list[tuple[float, float]] = field(default_factory=list)  # training and validation loss by epoch
-    best_weights: dict[str, Tensor] = field(default_factory=dict)
-
-    @property
-    def epochs_since_best(self) -> int:
-        losses = [validation for _, validation in self.history]
-        return len(losses) - 1 - losses.index(min(losses)) if losses else 0
-
-
 def fit(
     model: nn.Module,
     training: Examples,
@@ -76,48 +62,54 @@ def fit(
     With no `validation`, it keeps the last weights, and the training loss stands in the history for both.
 
     `model(*examples.read(indices))` must return one loss for each example. Training resumes from
-    `checkpoint` if that file exists. Returns the mean training and validation loss of each epoch.
+    `checkpoint` if that file exists, and raises `Paused` if the group is asked to stop. Returns the mean
+    training and validation loss of each epoch.
     """
     tune_process(group.device)
     model.to(group.device)
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    saver = _Checkpoint(checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
-    progress = saver.resume(name)
+    saver = Checkpoint(name, checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
+    progress = saver.resume()
     shared = group.wrap(model)
 
-    while len(progress.history) < schedule.epochs and progress.epochs_since_best < schedule.patience:
-        epoch, began = len(progress.history), time.monotonic()
-        order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
-        batches = global_batches(order, schedule.batch_size)
-        model.train()
-        for share in shares(training, batches[progress.step :], group, epoch):
-            done = (epoch + (progress.step + 0.5) / len(batches)) / schedule.epochs
-            optimiser.param_groups[0]["lr"] = schedule.rate(done)
-            loss_sum = _loss_sum(shared, share)
-            # The group averages gradients over ranks, and shares may differ in size.
-            (loss_sum * (group.size / share.batch_size)).backward()
-            if schedule.largest_gradient:
-                nn.utils.clip_grad_norm_(model.parameters(), schedule.largest_gradient, foreach=True)
-            optimiser.step()
-            optimiser.zero_grad()
-            progress.loss_sum = progress.loss_sum + group.sum(loss_sum.detach())
-            progress.step += 1
-            saver.save_if_due(progress)
+    def step(share: Share, done: float) -> Tensor:
+        optimiser.param_groups[0]["lr"] = schedule.rate(done)
+        loss_sum = _loss_sum(shared, share)
+        # The group averages gradients over ranks, and shares may differ in size.
+        group.backward(loss_sum * (group.size / share.batch_size), model)
+        if schedule.largest_gradient:
+            nn.utils.clip_grad_norm_(model.parameters(), schedule.largest_gradient, foreach=True)
+        optimiser.step()
+        optimiser.zero_grad()
+        return group.sum(loss_sum.detach())
 
-        trained = float(progress.loss_sum) / len(training)
-        losses = trained, mean_loss(model, validation, schedule.batch_size, group) if validation else trained
-        if not all(map(math.isfinite, losses)):
-            raise InputError(name, f"training diverged in epoch {epoch + 1}", "Lower training.learning_rate")
-        progress = Progress(history=[*progress.history, losses], best_weights=progress.best_weights)
-        if progress.epochs_since_best == 0 or validation is None:
-            progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
-        saver.save_if_due(progress)
-        if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:
-            shown = f"training loss {losses[0]:.3f}" + (f", validation loss {losses[1]:.3f}" if validation else "")
-            log.info(
-                "%s: epoch %d of %d, %s, %.1f s", name, epoch + 1, schedule.epochs, shown, time.monotonic() - began
-            )
+    steps = math.ceil(len(training) / schedule.batch_size)
+    with Meter(name, schedule.epochs * steps, len(progress.history) * steps + progress.step, group.rank == 0) as meter:
+        while len(progress.history) < schedule.epochs and progress.epochs_since_best < schedule.patience:
+            epoch, began = len(progress.history), time.monotonic()
+            order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
+            model.train()
+            for share in shares(training, global_batches(order, schedule.batch_size)[progress.step :], group, epoch):
+                done = (epoch + (progress.step + 0.5) / steps) / schedule.epochs
+                progress.loss_sum = progress.loss_sum + step(share, done)
+                progress.step += 1
+                meter.advance()
+                saver.after_step(progress)
 
+            trained = float(progress.loss_sum) / len(training)
+            losses = trained, mean_loss(model, validation, schedule.batch_size, group) if validation else trained
+            if not all(map(math.isfinite, losses)):
+                raise InputError(name, f"training diverged in epoch {epoch + 1}", "Lower training.learning_rate")
+            progress = Progress(history=[*progress.history, losses], best_weights=progress.best_weights)
+            if progress.epochs_since_best == 0 or validation is None:
+                progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
+            meter.detail = f"epoch {epoch + 1} of {schedule.epochs}, training loss {losses[0]:.3f}"
+            meter.detail += f", validation loss {losses[1]:.3f}" if validation else ""
+            if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:
+                log.info("%s: %s, %.1f s", name, meter.detail, time.monotonic() - began)
+            saver.after_step(progress)
+
+    saver.save(progress)  # the caller may have more to do before it stores the model
     model.load_state_dict(progress.best_weights)
     return progress.history
 
@@ -133,47 +125,3 @@ def mean_loss(model: nn.Module, examples: Examples, batch_size: int, group: Grou
 
 def _loss_sum(model: nn.Module, share: Share) -> Tensor:
     return model(*share.tensors).sum() * float(share.counts)
-
-
-class _Checkpoint:
-    """Every rank holds the same state, so rank 0 alone saves it and any number of ranks can resume."""
-
-    def __init__(
-        self,
-        path: Path | None,
-        model: nn.Module,
-        optimiser: torch.optim.Optimizer,
-        seconds: float,
-        group: Group,
-    ) -> None:
-        self.path, self.model, self.optimiser, self.seconds, self.group = (
-            path,
-            model,
-            optimiser,
-            seconds,
-            group,
-        )
-        self.saved_at = time.monotonic()
-
-    def resume(self, name: str) -> Progress:
-        if self.path is None or not self.path.exists():
-            return Progress()
-        state = torch.load(self.path, map_location=self.group.device, weights_only=True)
-        self.model.load_state_dict(state["model"])
-        self.optimiser.load_state_dict(state["optimiser"])
-        progress = Progress(**state["progress"])
-        if self.group.rank == 0:
-            log.info("%s: resuming in epoch %d, after step %d", name, len(progress.history) + 1, progress.step)
-        return progress
-
-    def save_if_due(self, progress: Progress) -> None:
-        if self.path is None or self.group.rank != 0 or time.monotonic() - self.saved_at < self.seconds:
-            return
-        state = {
-            "model": self.model.state_dict(),
-            "optimiser": self.optimiser.state_dict(),
-            "progress": vars(progress),
-        }
-        with replacing(self.path) as draft:
-            torch.save(state, draft)
-        self.saved_at = time.monotonic()

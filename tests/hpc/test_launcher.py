@@ -46,12 +46,7 @@ def test_a_killed_job_takes_its_ray_along_and_leaves_another_running():
         subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other,
     ):
         other.stdout.readline()
-        # Ray's two agents first try for a minute to report the death, so they are not waited for.
-        theirs = [
-            one
-            for one in psutil.Process(other.pid).children(recursive=True)
-            if "agent" not in str(one.cmdline()[:3]).lower()
-        ]
+        theirs = psutil.Process(other.pid).children(recursive=True)
         assert "raylet" in {process.name() for process in theirs}
         other.kill()
         assert all(process.status() == "zombie" for process in psutil.wait_procs(theirs, timeout=60)[1])

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from ice.core.errors import InputError
 from ice.core.fanout import Failure
 from ice.hpc.tasks import task_pool
-from ice.hpc.training import run_in_group
+from ice.hpc.training import trainers
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from ice.training.group import Alone
@@ -60,7 +60,8 @@ def test_a_killed_worker_resumes_to_the_same_weights(tmp_path):
             torch.save((model.steps, model.weight.detach()), tmp_path / name)
 
     train(Alone(), "one")
-    run_in_group(lambda group: train(group, "two"), 2, "line", tmp_path)
+    with trainers(2, tmp_path) as workers:
+        workers.run(lambda group: train(group, "two"), "line")
     (all_steps, expected), (resumed_steps, weights) = (
         torch.load(tmp_path / "one"),
         torch.load(tmp_path / "two"),

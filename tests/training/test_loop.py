@@ -10,7 +10,7 @@ from ice.training.group import Alone
 from ice.training.loop import Schedule, fit, mean_loss
 
 SCHEDULE = Schedule(epochs=4, batch_size=4, learning_rate=0.05, patience=9, seed=1, checkpoint_seconds=0)
-CPU = Alone(torch.device("cpu"))
+CPU = Alone(device=torch.device("cpu"))
 
 
 class Line(torch.nn.Module):

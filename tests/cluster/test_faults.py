@@ -1,0 +1,146 @@
+import re
+from pathlib import Path
+
+import pytest
+import xarray as xr
+
+from ice.hpc import slurm
+from ice.stages.status import status
+
+pytestmark = pytest.mark.cluster
+
+ON_DEMAND = "seaice train training.checkpoint_seconds=1e9"  # so that only the signal can have saved
+
+
+def places(job, verb):
+    return re.findall(rf"{verb} in epoch (\d+), after step (\d+)", job.log)
+
+
+def test_the_time_limit_saves_and_requeues(cluster):
+    job = cluster.sbatch("--nodes=2 --time=30", ON_DEMAND)
+    with job.held_in_training():
+        slurm.call("scontrol", "update", f"jobid={job.number}", "timelimit=2")  # Slurm itself then sends the warning
+        job.says("Stopping after this step")
+    job.says("Requeuing")
+    slurm.call("scontrol", "update", f"jobid={job.number}", "timelimit=30")
+    job.ends()
+    assert job.field("Restarts") == "1"
+    assert places(job, "resuming") == places(job, "saved and stopped") != []
+    cluster.assert_same_weights(job.output)
+
+
+def test_pre_emption_saves_and_requeues(cluster):
+    job = cluster.sbatch("--nodes=2 --time=30", ON_DEMAND + " training.backend=horovod")
+    with job.held_in_training():
+        slurm.call("sbatch", "--partition=urgent", "--nodes=2", "--cpus-per-task=4", "-o/dev/null", "--wrap=true")
+        job.says("Stopping after this step")
+    job.ends()
+    assert job.field("Restarts") == "1"
+    assert places(job, "resuming") == places(job, "saved and stopped") != []
+    cluster.assert_same_weights(job.output)
+
+
+def test_requeues_end_at_the_cap_and_other_workers_resume(cluster):
+    job = cluster.sbatch("--nodes=2 --export=ALL,ICE_REQUEUES=0", ON_DEMAND)
+    with job.held_in_training():
+        slurm.call("scancel", "--batch", "--signal=USR1", job.number)
+        job.says("Stopping after this step")
+    job.ends("FAILED").says("which is the cap")
+    assert re.search(r"train +stopped", status(job.output))
+
+    again = cluster.sbatch("--nodes=2 --cpus-per-task=2", "seaice train workers=3").ends().says("on 3 workers")
+    assert places(again, "resuming") == places(job, "saved and stopped") != []
+    cluster.assert_same_weights(job.output)
+
+
+@pytest.mark.parametrize("backend", ["ddp", "horovod"])
+def test_a_killed_worker(cluster, backend):
+    job = cluster.sbatch("--nodes=2", f"seaice train training.backend={backend}")
+    with job.held_in_training():
+        job.processes("n2", "RayTrainWorker")[0].kill()
+    assert job.ends().log.count("on 2 workers") == 2
+    assert places(job, "resuming")
+    assert job.log.count("epoch 1 of") <= 2  # its validation may be done again
+    assert "the workers failed" in status(job.output)
+    cluster.assert_same_weights(job.output)
+
+
+def test_a_lost_node_in_training(cluster):
+    job = cluster.sbatch("--nodes=2", "seaice train")
+    with job.held_in_training():
+        cluster.lose(job, "n2")
+    job.ends().says("on 1 workers")
+    assert places(job, "resuming")
+    cluster.assert_same_weights(job.output)
+
+
+def test_a_lost_head_node_requeues(cluster):
+    job = cluster.sbatch("--nodes=2", "seaice train")
+    with job.held_in_training():
+        slurm.call("scontrol", "update", "nodename=n1", "state=down", "reason=test")
+        for process in job.processes("n1"):
+            process.kill()
+    slurm.call("scontrol", "update", "nodename=n1", "state=resume")
+    assert job.ends().field("Restarts") == "1"
+    assert places(job, "resuming")
+    cluster.assert_same_weights(job.output)
+
+
+def test_a_lost_node_in_the_fan_out(cluster):
+    job = cluster.sbatch("--nodes=2", "melt run").says("training/tas: 6 to do")
+    cluster.lose(job, "n2")
+    results = (xr.load_dataset(folder / "projections.nc") for folder in (job.ends().output, cluster.alone / "melt"))
+    xr.testing.assert_allclose(*results, atol=1e-3)
+
+
+def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluster):
+    doomed = cluster.sbatch("--nodes=2", "seaice train", "doomed")
+    with doomed.held_in_training():
+        private = Path(re.search(r"token is (\S+)", doomed.log)[1]).parent
+        cluster.sbatch("", "seaice train", "doomed").ends("FAILED").says("in use by another ice job")
+        kept = cluster.sbatch("--nodes=2", "seaice train", "kept").says("on 2 workers")
+        slurm.call("scancel", doomed.number)
+    doomed.ends("CANCELLED")
+    assert doomed.field("Restarts") == "0"
+    assert not private.exists()
+    assert {path.parent.name for path in doomed.output.glob("ray-logs/*/*/raylet.out")} == {"n1", "n2"}
+    assert "workers failed" not in kept.ends().log
+    cluster.assert_same_weights(kept.output)
+
+
+@pytest.mark.parametrize(
+    ("options", "command", "cause"),
+    [
+        ("--nodes=2", "seaice train workers=3", "3 need a CPU each"),
+        ("--gres=gpu:1 --cpus-per-task=2", "seaice train workers=2", "the number of GPUs is 1"),
+        ("--nodes=2", "melt inventory workers=9", "9 need a CPU each"),
+        ("--nodes=2 --export=ALL,ICE_INTERFACE=ib9", "seaice train", "no address on the interface ib9"),
+        ("--nodes=2", "seaice train training.learning_rate=1e30", "diverged"),
+        ("", "seaice prepare prepare.jobs=1 prepare.cpus=99", "prepare.jobs: sbatch refused it"),
+    ],
+)
+def test_what_cannot_work_fails_with_its_cause(cluster, options, command, cause):
+    job = cluster.sbatch(options, command).ends("FAILED").says(cause)
+    assert job.field("ExitCode") == "2:0"
+    assert cause in status(job.output)
+
+
+def test_dask_jobs_are_released_on_error_and_their_loss_is_noticed(cluster):
+    (cluster.folder() / "site.yaml").write_text("modules: no-such-module")
+    broken = cluster.sbatch("", "seaice prepare prepare.jobs=2 prepare.cpus=1 prepare.site=site.yaml")
+    broken.ends("FAILED").says("the workers ended")
+
+    waiting = cluster.sbatch("--nodes=2", "seaice prepare prepare.jobs=2 prepare.cpus=4").says("Building the cube")
+    assert slurm.call("squeue", "--noheader", "--name=ice-dask").count("\n") == 2
+    slurm.call("scancel", waiting.number)
+    waiting.ends("CANCELLED")
+    assert not slurm.call("squeue", "--noheader", "--name=ice-dask", "--states=pending,running")
+
+
+def test_a_stage_that_slurm_refuses_submits_nothing(cluster, ice):
+    folder = cluster.folder()
+    (folder / "job.yaml").write_text("settings: seaice.yaml\nstages: {prepare: , train: {nodes: 3}}")
+    (folder / "site.yaml").write_text("")
+    code, _, error = ice("submit", folder / "job.yaml", "--site", folder / "site.yaml")
+    assert (code, "stage train: sbatch refused it" in error) == (2, True)
+    assert not slurm.call("squeue", "--noheader")

@@ -1,0 +1,112 @@
+import os
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import requests
+import xarray as xr
+import yaml
+
+from ice.hpc import slurm
+from ice.hpc.launcher import cluster as ray_cluster
+from ice.stages.status import status
+
+pytestmark = pytest.mark.cluster
+
+AWKWARD = """it's "100%j" $(touch pwned) #1"""
+
+
+def submit(cluster, ice, kind, stages, *changes):
+    folder = cluster.folder(AWKWARD)
+    (folder / "job.yaml").write_text(yaml.safe_dump({"settings": f"{kind}.yaml", "stages": stages}))
+    (folder / "site.yaml").write_text(yaml.safe_dump({"partition": "debug", "scratch": "tmp", "interface": "lo"}))
+    code, said, error = ice("submit", folder / "job.yaml", "--site", folder / "site.yaml", *changes)
+    assert code == 0, error
+    (folder / f"{kind}.yaml").write_text("the settings were frozen")
+    return [cluster.Job(number, folder / kind) for number in re.findall(r"job (\d+)", said)]
+
+
+@pytest.mark.essential
+def test_the_sea_ice_pipeline_equals_one_process(cluster, ice):
+    one = {"cpus": 1}
+    stages = {"evaluate": one, "prepare": one, "explore": one, "train": {"nodes": 2, "cpus": 1}, "forecast": one}
+    jobs = submit(cluster, ice, "seaice", stages, "prepare.jobs=2", "prepare.cpus=1")
+    output, expected = jobs[0].output, cluster.alone / "seaice"
+    assert re.search(r"forecast +queued \(", status(output))
+    prepare, _, train, _, _ = (job.ends() for job in jobs)
+
+    assert "tls://127.0.0." in prepare.log
+    assert len(list((output / "dask-logs").iterdir())) == 2  # the workers' logs, and no key
+    assert not slurm.call("squeue", "--noheader")
+    xr.testing.assert_identical(*(xr.open_zarr(folder / "cube.zarr") for folder in (output, expected)))
+    assert "on 2 workers" in train.log
+    assert {path.parent.name for path in output.glob("ray-logs/*/*/raylet.out")} == {"n1", "n2"}
+    cluster.assert_same_weights(output)
+    pd.testing.assert_frame_equal(*(pd.read_csv(folder / "scores.csv") for folder in (output, expected)), rtol=1e-4)
+    assert status(output).count(" done, 0:") == 5
+    assert "validation loss" in status(output)
+    assert (output / "report.html").exists()
+    assert not list(cluster.root.rglob("pwned"))
+
+
+@pytest.mark.essential
+def test_the_melt_pipeline_equals_one_process(cluster, ice):
+    both, one = {"nodes": 2, "cpus": 1}, {"cpus": 2}
+    jobs = submit(cluster, ice, "melt", {"inventory": one, "train": one, "project": both, "report": one})
+    output, expected = [job.ends() for job in jobs][-1].output, cluster.alone / "melt"
+    assert "Starting Ray on 2 nodes" in jobs[2].log
+    xr.testing.assert_allclose(*(xr.load_dataset(one / "projections.nc") for one in (output, expected)), atol=1e-3)
+    for table in ("summary.csv", "uncertainty.csv", "inventory.csv"):
+        pd.testing.assert_frame_equal(*(pd.read_csv(folder / table) for folder in (output, expected)), atol=1e-3)
+    assert (output / "report.html").exists()
+
+
+@pytest.mark.essential
+@pytest.mark.parametrize("backend", ["ddp", "horovod"])
+def test_each_backend_has_a_worker_for_each_gpu_and_equals_one_process(cluster, backend):
+    """Four ranks share batches of 7 unevenly. The GPUs are stand-ins, so the arithmetic is the CPU's."""
+    job = cluster.sbatch("--nodes=2 --gres=gpu:2 --cpus-per-task=2", f"seaice train training.backend={backend}").ends()
+    assert f"on 4 workers with {backend}" in job.log
+    cluster.assert_same_weights(job.output)
+
+
+def test_the_dashboard_needs_the_token_and_names_the_tasks(cluster):
+    job = cluster.sbatch("--nodes=2", "melt run").says("projection/tas: 18 to do")
+    (launcher,) = job.processes(title="melt run")
+    cluster.until(lambda: list(job.output.glob("parts/projection/tas/*")))
+    launcher.suspend()
+    said = status(job.output)
+    port, token_file = re.search(
+        r"ssh -J \S+ -N -L 8265:127.0.0.1:(\d+) \S+@n1.*token is in (\S+)", said, re.S
+    ).groups()
+    with open(token_file) as file:  # noqa: PTH123
+        token = file.read()
+        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
+
+    web = requests.Session()
+    web.trust_env = False
+    url = f"http://127.0.0.1:{port}/api/v0/tasks?limit=1000"
+    assert web.get(url).status_code == 401
+    assert web.get(url, headers={"Authorization": "Bearer wrong"}).status_code in (401, 403)
+    assert "A ssp585 r2i1p1f1 (survey/tas)" in web.get(url, headers={"Authorization": f"Bearer {token}"}).text
+    assert not any(token in " ".join(process.cmdline()) for process in job.processes())
+    launcher.resume()
+    job.ends()
+    assert not any(token.encode() in path.read_bytes() for path in cluster.root.rglob("*") if path.is_file())
+    assert "ssh" not in status(job.output)
+
+
+def test_a_cluster_of_the_users_is_joined_and_left_running(cluster):
+    import ray
+
+    folder = cluster.folder()
+    with ray_cluster(2):
+        address = ray.get_runtime_context().gcs_address
+        command = [sys.executable, "-m", "ice", "seaice", "run", "seaice.yaml", f"ray_address={address}", "workers=2"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert "Joined Ray" in done.stderr
+        assert "Starting Ray" not in done.stderr
+        cluster.assert_same_weights(folder / "seaice")
+        assert ray.get(ray.remote(lambda: 7).remote()) == 7
