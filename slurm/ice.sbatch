@@ -3,7 +3,6 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --signal=B:USR1@120
 #SBATCH --requeue
-#SBATCH --no-kill
 #SBATCH --open-mode=append
 set -e
 PATH="$PATH:.venv/bin" exec ice "$@"

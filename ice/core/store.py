@@ -73,6 +73,11 @@ class Store:
     def private(self) -> Path:
         return self.root / ".ice"
 
+    @property
+    def drafts(self) -> Path:
+        """For temporary files. Whatever a killed run leaves here, the next removes."""
+        return self.private / "drafts"
+
     def path(self, name: str) -> Path:
         return self.root / name
 
@@ -88,7 +93,7 @@ class Store:
     @contextmanager
     def writing(self, name: str, made_from: str) -> Iterator[Path]:
         """Yield a name to write a file or folder under. The old result stays until the block succeeds."""
-        path, drafts = self.path(name), self.private / "drafts"
+        path, drafts = self.path(name), self.drafts
         aside = self.private / "aside" / name.replace("/", "|")
         with replacing(path, drafts) as draft:
             yield draft
@@ -124,7 +129,7 @@ class Store:
                 _remove(aside)
             else:
                 aside.replace(path)
-        _remove(self.private / "drafts")
+        _remove(self.drafts)
 
     def _stamp(self, name: str) -> Path:
         return self.private / "stamps" / f"{name}.json"

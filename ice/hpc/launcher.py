@@ -44,7 +44,7 @@ class Dashboard:
 
 def dashboard() -> Dashboard | None:
     """That of the Ray which this process is connected to."""
-    if not is_connected() or not (url := sys.modules["ray"]._private.worker.get_dashboard_url()):
+    if not is_connected() or not (url := sys.modules["ray._private.worker"].get_dashboard_url()):
         return None
     login = os.environ.get("ICE_LOGIN") or os.environ.get("SLURM_SUBMIT_HOST")
     return Dashboard(node_name(), int(url.rpartition(":")[2]), os.environ.get("RAY_AUTH_TOKEN_PATH"), login)
@@ -123,8 +123,11 @@ def _tell(keepers: subprocess.Popen, message: Mapping[str, Any]) -> None:
 
 def _answer(keepers: subprocess.Popen, deadline: float) -> dict[str, Any]:
     assert keepers.stdout
-    while select.select([keepers.stdout], [], [], max(0, deadline - time.monotonic()))[0]:
-        if not (line := keepers.stdout.readline()):
+    while time.monotonic() < deadline:
+        has_news = select.select([keepers.stdout], [], [], 1)[0]
+        if not has_news and keepers.poll() is None:
+            continue
+        if not (line := has_news and keepers.stdout.readline()):
             raise InputError("Ray", "could not be started", "See the messages above")
         if line.startswith(b"{"):  # a site's prolog may print too
             if "error" in (answer := json.loads(line)):
@@ -149,12 +152,13 @@ def _connected(address: str, **options: Any) -> Iterator[str]:
     """Yields the dashboard's address."""
     with _environment({"RAY_TRAIN_V2_ENABLED": "1", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
         import ray
-        from ray._private import ray_constants
+        from ray._private import ray_constants, worker
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
         # Ray reads both once in a process. Told of a loopback address, it would ask a DNS server for a better one.
         ray_constants.ENABLE_RAY_CLUSTER = address.rpartition(":")[0] not in (LOOPBACK, "localhost")
         AuthenticationTokenLoader.instance().reset_cache()
+        worker._worker_logs_enabled = False  # the nodes' complaints are in their logs, and ours say what matters
         try:
             with keeping_handlers():
                 context = ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)

@@ -6,6 +6,7 @@ it started and no others, keeps their logs, and removes their folder.
 """
 
 import ctypes
+import getpass
 import json
 import os
 import select
@@ -96,8 +97,11 @@ def _ray(options: list[str], folder: Path, orders: Orders) -> Iterator[subproces
     """`ray start`, in a session of its own, by which its descendants are known. `ray stop` would kill by name."""
     environment = {name: value for name, value in os.environ.items() if name not in ("RAY_ADDRESS", "RAY_AUTH_TOKEN")}
     environment.pop("OMP_NUM_THREADS", None)  # Ray sets it for each task
+    # Compiled kernels outlive the job, in the place where PyTorch would keep them.
+    environment.setdefault("TORCHINDUCTOR_CACHE_DIR", f"{tempfile.gettempdir()}/torchinductor_{getpass.getuser()}")
     environment |= SWITCHES | {
         "HOME": str(folder),
+        "TMPDIR": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_AUTH_TOKEN_PATH": str(folder / "token"),
         # With 0, Ray listens on loopback and asks no DNS server for its address.

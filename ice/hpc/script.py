@@ -33,7 +33,7 @@ def batch_script(
     if log:
         options["output"] = f"{str(log).replace('%', '%%')}-%j.log"
     if requeue:
-        options |= {"signal": f"B:USR1@{site.warning_seconds}", "requeue": True, "no-kill": True, "open-mode": "append"}
+        options |= {"signal": f"B:USR1@{site.warning_seconds}", "requeue": True, "open-mode": "append"}
     options |= {key[2:]: value or True for key, _, value in (option.partition("=") for option in site.options)}
 
     variables = {"TMPDIR": site.scratch, "ICE_INTERFACE": site.interface, "ICE_LOGIN": site.login}

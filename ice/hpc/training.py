@@ -71,7 +71,7 @@ class Trainers:
                 for cause in causes:
                     if isinstance(cause, InputError) or (isinstance(cause, OSError) and cause.filename):
                         raise cause from error
-                why = str(causes[0] if causes else error).strip().partition("\n")[0]
+                why = str(causes[0] if causes else error).strip().partition("\n")[0].partition(". ")[0]
                 log.warning("%s: the workers failed (%s)", name, why)
         remedy = "See ray-logs in the output folder, and check that the job has enough memory. A new run resumes"
         raise InputError(name, f"its workers failed {RESTARTS + 1} times, the last time with: {why}", remedy)

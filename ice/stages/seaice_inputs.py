@@ -73,7 +73,7 @@ def _scheduler(files: Files, store: Store, prepare: Prepare) -> AbstractContextM
         from ice.hpc.dask_jobs import slurm_executor  # distributed takes a second to import
 
         site = Site.load(prepare.site) if prepare.site else Site()
-        return slurm_executor(prepare.jobs, prepare, site, store.path("dask-logs"))
+        return slurm_executor(prepare.jobs, prepare, site, store.path("dask-logs"), store.drafts)
     sizes = signatures(files.concentration + files.era5)
     return dask_scheduler(sum(size for name, size, _ in sizes if not name.lower().endswith(".bin")) > HEAVY_BYTES)
 

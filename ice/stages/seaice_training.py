@@ -58,8 +58,8 @@ def fit_stale(settings: SeaIceSettings, record: Record, store: Store) -> None:
 def _train_networks(recipes: list[Recipe], record: Record, store: Store, settings: SeaIceSettings) -> None:
     from ice.hpc.training import trainers  # PyTorch takes seconds to import
 
-    scratch, logs = store.private / "drafts", store.path(RAY_LOGS)
-    with trainers(settings.workers, scratch, settings.training.backend, logs, settings.ray_address) as workers:
+    backend, logs = settings.training.backend, store.path(RAY_LOGS)
+    with trainers(settings.workers, store.drafts, backend, logs, settings.ray_address) as workers:
         for recipe in recipes:
             with store.resumable(*stored_as(recipe, record)) as checkpoints:
                 workers.run(functools.partial(_train_network, recipe, store, checkpoints), recipe.name)

@@ -50,7 +50,7 @@ def workspace(settings: JobSettings, stage: str) -> Iterator[Store]:
         yield store
         records = {"resolved-settings.yaml": settings.model_dump(mode="json"), "versions.yaml": _versions()}
         for name, content in records.items():
-            with replacing(store.path(name), store.private / "drafts") as draft:
+            with replacing(store.path(name), store.drafts) as draft:
                 write_tree(draft, content)
 
 

@@ -56,21 +56,23 @@ class Job:
         return self
 
     def processes(self, node=None, title=""):
+        """Those under the job's steps, and any orphan that works in its folder."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                # Ray's workers write their titles over the start of their environment.
-                own = [process.environ(), *(one.environ() for one in process.parents())]
-                own = next((one for one in own if {"SLURM_JOB_ID", "SLURMD_NODENAME", "SLURM_CONF"} <= set(one)), {})
-                ours = (own.get("SLURM_JOB_ID"), own.get("SLURM_CONF")) == (self.number, os.environ["SLURM_CONF"])
-                if ours and node in (None, own["SLURMD_NODENAME"]) and title in " ".join(process.cmdline()):
-                    found.append(process)
+                line = [process, *process.parents()]
+                steps = [" ".join(one.cmdline()) for one in line[1:] if one.name() == "slurmstepd"]
+                orphan = not steps and psutil.Process() not in line and process.cwd() == str(self.output.parent)
+                if (orphan or f"[{self.number}." in str(steps)) and title in " ".join(process.cmdline()):
+                    keepers = [one for one in line if "ice.hpc.node" in one.cmdline() and one.name() != "srun"]
+                    if node in (None, keepers[0].environ()["SLURMD_NODENAME"] if keepers else "n1"):
+                        found.append(process)
         return found
 
     @contextmanager
-    def held_in_training(self):
-        """Freeze the workers after the first epoch, so that a slow fault cannot come too late."""
-        workers = until(lambda: "epoch 1 of" in self.log and self.processes(title="RayTrainWorker"))
+    def held(self, after="epoch 1 of", title="RayTrainWorker"):
+        """Freeze the workers in the middle of their work, so that a slow fault cannot come too late."""
+        workers = until(lambda: after in self.log and self.processes(title=title))
         for worker in workers:
             worker.send_signal(signal.SIGSTOP)
         try:
@@ -106,7 +108,7 @@ def alone(tmp_path_factory):
             "data": {"concentration": str(folder / "siconc.nc")},
             "split": {"train": [2001, 2005], "validation": [2006, 2006], "test": [2007, 2008]},
             "forecasters": [NETWORK],
-            "training": {"epochs": 4, "batch_size": 7, "precision": "float32", "checkpoint_seconds": 0},
+            "training": {"epochs": 3, "batch_size": 7, "precision": "float32", "checkpoint_seconds": 0},
         },
         "melt": {
             "training": {"fields": str(folder / "CMIP6"), "target": str(folder / "melt.csv"), "penalties": [0.01]},
@@ -120,10 +122,16 @@ def alone(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def new_cluster(alone):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+        yield lambda root: Cluster(alone, root)
+
+
 @pytest.fixture
-def cluster(alone, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    yield Cluster(alone, tmp_path)
+def cluster(new_cluster, tmp_path):
+    yield new_cluster(tmp_path)
     slurm.call("scancel", "--me")
     until(lambda: not slurm.call("squeue", "--noheader"))
     for node in ("n1", "n2"):
@@ -154,17 +162,24 @@ class Cluster:
         arguments = [*options.split(), str(SBATCH), kind, stage, f"{kind}.yaml", *changes]
         return Job(slurm.call("sbatch", "--parsable", f"--chdir={folder}", *arguments).strip(), folder / kind)
 
+    @staticmethod
+    def weights(output):
+        return load_file(output / f"models/{NETWORK}/weights.safetensors")
+
     def assert_same_weights(self, output):
-        weights, expected = (
-            load_file(folder / f"models/{NETWORK}/weights.safetensors") for folder in (output, self.alone / "seaice")
-        )
+        """As one process."""
+        weights, expected = self.weights(output), self.weights(self.alone / "seaice")
         assert expected["map.weight"].abs().max() > 100 * WEIGHT_TOLERANCE
         print("largest difference:", max(float((weights[name] - expected[name]).abs().max()) for name in expected))
         torch.testing.assert_close(weights, expected, rtol=0, atol=WEIGHT_TOLERANCE)
 
     def lose(self, job, node):
-        """As in a power cut: its processes die without a word, and Slurm hears of it afterwards."""
-        for process in job.processes(node):
+        """As in a power cut: its processes fall silent, and get no chance to save."""
+        doomed = job.processes(node)
+        for process in doomed:
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+        slurm.call("scontrol", "update", f"nodename={node}", "state=down", "reason=test")
+        for process in doomed:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        slurm.call("scontrol", "update", f"nodename={node}", "state=down", "reason=test")

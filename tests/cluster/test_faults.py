@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
 import xarray as xr
 
 from ice.hpc import slurm
@@ -9,16 +10,37 @@ from ice.stages.status import status
 
 pytestmark = pytest.mark.cluster
 
-ON_DEMAND = "seaice train training.checkpoint_seconds=1e9"  # so that only the signal can have saved
+TRAIN = "seaice train training.epochs=8"
+ON_DEMAND = f"{TRAIN} training.checkpoint_seconds=1e9"  # so that only the signal can have saved
+
+
+@pytest.fixture(scope="module")
+def undisturbed(new_cluster, tmp_path_factory):
+    """Asserts that a job has ended with the weights of one on two nodes that met no fault, to the last bit.
+
+    Another number of workers sums in another order. Rounding can then tip a ReLU, and Adam makes more of that.
+    """
+    cluster = new_cluster(tmp_path_factory.mktemp("undisturbed"))
+    expected = cluster.weights(cluster.sbatch("--nodes=2", TRAIN).ends().output)
+
+    def check(job, same_workers=True):
+        weights = cluster.weights(job.output)
+        if same_workers:
+            torch.testing.assert_close(weights, expected, rtol=0, atol=0)
+        distance = float((weights["map.weight"] - expected["map.weight"]).norm() / expected["map.weight"].norm())
+        print("relative distance of the last layer, which starts from zero:", distance)
+        assert distance < 2e-3  # one step of the 56, lost or done twice, would be about ten times that
+
+    return check
 
 
 def places(job, verb):
     return re.findall(rf"{verb} in epoch (\d+), after step (\d+)", job.log)
 
 
-def test_the_time_limit_saves_and_requeues(cluster):
+def test_the_time_limit_saves_and_requeues(cluster, undisturbed):
     job = cluster.sbatch("--nodes=2 --time=30", ON_DEMAND)
-    with job.held_in_training():
+    with job.held():
         slurm.call("scontrol", "update", f"jobid={job.number}", "timelimit=2")  # Slurm itself then sends the warning
         job.says("Stopping after this step")
     job.says("Requeuing")
@@ -26,86 +48,86 @@ def test_the_time_limit_saves_and_requeues(cluster):
     job.ends()
     assert job.field("Restarts") == "1"
     assert places(job, "resuming") == places(job, "saved and stopped") != []
-    cluster.assert_same_weights(job.output)
+    undisturbed(job)
 
 
-def test_pre_emption_saves_and_requeues(cluster):
+def test_pre_emption_saves_and_requeues(cluster, undisturbed):
     job = cluster.sbatch("--nodes=2 --time=30", ON_DEMAND + " training.backend=horovod")
-    with job.held_in_training():
+    with job.held():
         slurm.call("sbatch", "--partition=urgent", "--nodes=2", "--cpus-per-task=4", "-o/dev/null", "--wrap=true")
         job.says("Stopping after this step")
     job.ends()
     assert job.field("Restarts") == "1"
     assert places(job, "resuming") == places(job, "saved and stopped") != []
-    cluster.assert_same_weights(job.output)
+    undisturbed(job)
 
 
-def test_requeues_end_at_the_cap_and_other_workers_resume(cluster):
+def test_requeues_end_at_the_cap_and_other_workers_resume(cluster, undisturbed):
     job = cluster.sbatch("--nodes=2 --export=ALL,ICE_REQUEUES=0", ON_DEMAND)
-    with job.held_in_training():
+    with job.held():
         slurm.call("scancel", "--batch", "--signal=USR1", job.number)
         job.says("Stopping after this step")
     job.ends("FAILED").says("which is the cap")
     assert re.search(r"train +stopped", status(job.output))
 
-    again = cluster.sbatch("--nodes=2 --cpus-per-task=2", "seaice train workers=3").ends().says("on 3 workers")
+    again = cluster.sbatch("--nodes=2 --cpus-per-task=2", f"{TRAIN} workers=3").ends().says("on 3 workers")
     assert places(again, "resuming") == places(job, "saved and stopped") != []
-    cluster.assert_same_weights(job.output)
+    undisturbed(job, same_workers=False)
 
 
 @pytest.mark.parametrize("backend", ["ddp", "horovod"])
-def test_a_killed_worker(cluster, backend):
-    job = cluster.sbatch("--nodes=2", f"seaice train training.backend={backend}")
-    with job.held_in_training():
+def test_a_killed_worker(cluster, undisturbed, backend):
+    job = cluster.sbatch("--nodes=2", f"{TRAIN} training.backend={backend}")
+    with job.held():
         job.processes("n2", "RayTrainWorker")[0].kill()
     assert job.ends().log.count("on 2 workers") == 2
     assert places(job, "resuming")
     assert job.log.count("epoch 1 of") <= 2  # its validation may be done again
     assert "the workers failed" in status(job.output)
-    cluster.assert_same_weights(job.output)
+    undisturbed(job)
 
 
-def test_a_lost_node_in_training(cluster):
-    job = cluster.sbatch("--nodes=2", "seaice train")
-    with job.held_in_training():
+@pytest.mark.parametrize("node", ["n1", "n2"])
+def test_a_lost_node_requeues(cluster, undisturbed, node):
+    job = cluster.sbatch("--nodes=2", TRAIN)
+    with job.held():
+        cluster.lose(job, node)
+    slurm.call("scontrol", "update", f"nodename={node}", "state=resume")
+    assert job.ends().field("Restarts") == "1"
+    assert places(job, "resuming")
+    undisturbed(job)
+
+
+def test_with_no_kill_training_goes_on_without_the_node(cluster, undisturbed):
+    job = cluster.sbatch("--nodes=2 --no-kill", TRAIN)
+    with job.held():
         cluster.lose(job, "n2")
     job.ends().says("on 1 workers")
     assert places(job, "resuming")
-    cluster.assert_same_weights(job.output)
-
-
-def test_a_lost_head_node_requeues(cluster):
-    job = cluster.sbatch("--nodes=2", "seaice train")
-    with job.held_in_training():
-        slurm.call("scontrol", "update", "nodename=n1", "state=down", "reason=test")
-        for process in job.processes("n1"):
-            process.kill()
-    slurm.call("scontrol", "update", "nodename=n1", "state=resume")
-    assert job.ends().field("Restarts") == "1"
-    assert places(job, "resuming")
-    cluster.assert_same_weights(job.output)
+    undisturbed(job, same_workers=False)
 
 
 def test_a_lost_node_in_the_fan_out(cluster):
-    job = cluster.sbatch("--nodes=2", "melt run").says("training/tas: 6 to do")
-    cluster.lose(job, "n2")
+    job = cluster.sbatch("--nodes=2 --no-kill", "melt run")
+    with job.held("projection/tas: 18 to do", "ray::"):
+        cluster.lose(job, "n2")
     results = (xr.load_dataset(folder / "projections.nc") for folder in (job.ends().output, cluster.alone / "melt"))
     xr.testing.assert_allclose(*results, atol=1e-3)
 
 
-def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluster):
-    doomed = cluster.sbatch("--nodes=2", "seaice train", "doomed")
-    with doomed.held_in_training():
+def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluster, undisturbed):
+    doomed = cluster.sbatch("--nodes=2", TRAIN, "doomed")
+    with doomed.held():
         private = Path(re.search(r"token is (\S+)", doomed.log)[1]).parent
-        cluster.sbatch("", "seaice train", "doomed").ends("FAILED").says("in use by another ice job")
-        kept = cluster.sbatch("--nodes=2", "seaice train", "kept").says("on 2 workers")
+        cluster.sbatch("", TRAIN, "doomed").ends("FAILED").says("in use by another ice job")
+        kept = cluster.sbatch("--nodes=2", TRAIN, "kept").says("on 2 workers")
         slurm.call("scancel", doomed.number)
     doomed.ends("CANCELLED")
     assert doomed.field("Restarts") == "0"
     assert not private.exists()
     assert {path.parent.name for path in doomed.output.glob("ray-logs/*/*/raylet.out")} == {"n1", "n2"}
     assert "workers failed" not in kept.ends().log
-    cluster.assert_same_weights(kept.output)
+    undisturbed(kept)
 
 
 @pytest.mark.parametrize(
@@ -114,7 +136,7 @@ def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluste
         ("--nodes=2", "seaice train workers=3", "3 need a CPU each"),
         ("--gres=gpu:1 --cpus-per-task=2", "seaice train workers=2", "the number of GPUs is 1"),
         ("--nodes=2", "melt inventory workers=9", "9 need a CPU each"),
-        ("--nodes=2 --export=ALL,ICE_INTERFACE=ib9", "seaice train", "no address on the interface ib9"),
+        ("--nodes=2 --export=ALL,ICE_INTERFACE=ib9", TRAIN, "no address on the interface ib9"),
         ("--nodes=2", "seaice train training.learning_rate=1e30", "diverged"),
         ("", "seaice prepare prepare.jobs=1 prepare.cpus=99", "prepare.jobs: sbatch refused it"),
     ],

@@ -1,7 +1,7 @@
-import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -38,7 +38,7 @@ def test_the_sea_ice_pipeline_equals_one_process(cluster, ice):
     prepare, _, train, _, _ = (job.ends() for job in jobs)
 
     assert "tls://127.0.0." in prepare.log
-    assert len(list((output / "dask-logs").iterdir())) == 2  # the workers' logs, and no key
+    assert len(list((output / "dask-logs").iterdir())) == 2
     assert not slurm.call("squeue", "--noheader")
     xr.testing.assert_identical(*(xr.open_zarr(folder / "cube.zarr") for folder in (output, expected)))
     assert "on 2 workers" in train.log
@@ -73,26 +73,18 @@ def test_each_backend_has_a_worker_for_each_gpu_and_equals_one_process(cluster, 
 
 
 def test_the_dashboard_needs_the_token_and_names_the_tasks(cluster):
-    job = cluster.sbatch("--nodes=2", "melt run").says("projection/tas: 18 to do")
-    (launcher,) = job.processes(title="melt run")
-    cluster.until(lambda: list(job.output.glob("parts/projection/tas/*")))
-    launcher.suspend()
-    said = status(job.output)
-    port, token_file = re.search(
-        r"ssh -J \S+ -N -L 8265:127.0.0.1:(\d+) \S+@n1.*token is in (\S+)", said, re.S
-    ).groups()
-    with open(token_file) as file:  # noqa: PTH123
-        token = file.read()
-        assert os.fstat(file.fileno()).st_mode & 0o777 == 0o600
-
-    web = requests.Session()
+    job, web = cluster.sbatch("--nodes=2", "melt run"), requests.Session()
     web.trust_env = False
-    url = f"http://127.0.0.1:{port}/api/v0/tasks?limit=1000"
-    assert web.get(url).status_code == 401
-    assert web.get(url, headers={"Authorization": "Bearer wrong"}).status_code in (401, 403)
-    assert "A ssp585 r2i1p1f1 (survey/tas)" in web.get(url, headers={"Authorization": f"Bearer {token}"}).text
-    assert not any(token in " ".join(process.cmdline()) for process in job.processes())
-    launcher.resume()
+    with job.held("projection/tas: 18 to do", "ray::"):
+        way = r"ssh -J \S+ -N -L 8265:127.0.0.1:(\d+) \S+@n1.*token is in (\S+)"
+        port, token_file = re.search(way, status(job.output), re.DOTALL).groups()
+        token, url = Path(token_file).read_text(), f"http://127.0.0.1:{port}/api/v0/tasks?limit=1000"
+        assert Path(token_file).stat().st_mode & 0o777 == 0o600
+        assert web.get(url).status_code == 401
+        assert web.get(url, headers={"Authorization": "Bearer wrong"}).status_code in (401, 403)
+        web.headers["Authorization"] = f"Bearer {token}"
+        cluster.until(lambda: "A ssp585 r2i1p1f1 (survey/tas)" in web.get(url).text, 30)
+        assert not any(token in " ".join(process.cmdline()) for process in job.processes())
     job.ends()
     assert not any(token.encode() in path.read_bytes() for path in cluster.root.rglob("*") if path.is_file())
     assert "ssh" not in status(job.output)
