@@ -24,11 +24,13 @@ class UnreadableError(InputError):
 
 
 @contextmanager
-def reading(path: object, kind: str, remedy: str = "Copy or download it again") -> Iterator[None]:
-    """Turn a library's failure to read `path` into an error that names it."""
+def reading(
+    path: object, kind: str, remedy: str = "Copy or download it again", also: type[Exception] = OSError
+) -> Iterator[None]:
+    """Turn a library's failure to read `path` into an error that names it. It may `also` have a type of its own."""
     try:
         yield
-    except (OSError, RuntimeError, ValueError, OverflowError) as error:
+    except (OSError, RuntimeError, ValueError, OverflowError, also) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(". ")[0]
         raise UnreadableError(path, f"cannot be read as {kind} ({cause})", remedy) from error
 

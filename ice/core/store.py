@@ -21,6 +21,12 @@ FORMAT = 1
 STAMP = {"ice_format": FORMAT, "ice_version": __version__}
 
 
+def cf_attributes(title: str, generated: bool | int) -> dict[str, object]:
+    """The global attributes of a NetCDF result."""
+    described = {"title": title + " (generated data)" * generated, "history": f"Written by ice {__version__}"}
+    return {**STAMP, "Conventions": "CF-1.8", **described, "generated": int(generated)}
+
+
 def check_format(stamp: Mapping[Any, Any], path: Path) -> None:
     """Refuse a stored cube, model or result whose layout this release does not know."""
     if stamp.get("ice_format") != FORMAT:

@@ -10,21 +10,23 @@ import pandas as pd
 import safetensors.numpy
 import xarray as xr
 
-from ice.core.errors import InputError, reading
+from ice.core.errors import reading
 from ice.core.space import Grid, Regions, Space
 from ice.core.store import STAMP, check_format
 from ice.core.variables import PREDICTORS
-from ice.melt.network import Networks
+from ice.melt.network import UNITS, Networks
 from ice.melt.samples import Samples
 from ice.melt.settings import Fitting
 from ice.melt.validation import Trainer
 
-WEIGHTS_FILE, FITTED_FILE, TARGET_FILE, SETTINGS_FILE = (
-    "weights.safetensors",
-    "fitted.nc",
-    "target.nc",
-    "settings.json",
-)
+WEIGHTS_FILE, FITTED_FILE = "weights.safetensors", "fitted.nc"
+TARGET_FILE, SETTINGS_FILE = "target.nc", "settings.json"
+HIDDEN_UNITS = "unit", np.arange(1, UNITS + 1, dtype=np.int32), {"long_name": "hidden unit", "units": "1"}
+_AXES = {
+    "lat": {"standard_name": "latitude", "units": "degrees_north"},
+    "lon": {"standard_name": "longitude", "units": "degrees_east"},
+    "region": {"long_name": "region"},
+}
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,10 @@ class Emulator:
     def load(cls, folder: Path) -> Self:
         """Read `models/PREDICTOR/`. It holds no pickle, so one from someone else is safe to open."""
         remedy = "Copy the whole folder again, or delete it and run `ice melt train`"
-        with reading(folder, "a saved model", remedy):
+        with reading(folder, "a saved model", remedy, also=safetensors.SafetensorError):
             fitted = xr.load_dataset(folder / FITTED_FILE, engine="netcdf4")
             check_format(fitted.attrs, folder)
-            try:
-                networks = Networks(**safetensors.numpy.load_file(folder / WEIGHTS_FILE))
-            except safetensors.SafetensorError as error:
-                raise InputError(folder, f"has damaged weights ({error})", remedy) from error
+            networks = Networks(**safetensors.numpy.load_file(folder / WEIGHTS_FILE))
             target = xr.load_dataarray(folder / TARGET_FILE, engine="netcdf4")
             return cls(
                 networks,
@@ -121,6 +120,7 @@ class Emulator:
     def feature_maps(self) -> xr.DataArray:
         """What one unit of anomaly in each cell adds to the prediction while a hidden unit is active."""
         effect = (self.networks.hidden_weight * self.networks.output_weight).mean(axis=1).T
-        coords = {"unit": range(1, len(effect) + 1), **self.space.coords}
-        units = f"Gt yr-1 per {self.fitted.climatology.units}"
-        return xr.DataArray(effect.reshape(-1, *self.space.shape), coords, name="weight", attrs={"units": units})
+        axes = {name: (name, values, _AXES[name]) for name, values in self.space.coords.items()}
+        about = {"long_name": "effect of an anomaly", "units": f"Gt yr-1 / ({self.fitted.climatology.units})"}
+        maps = effect.reshape(-1, *self.space.shape)
+        return xr.DataArray(maps, {"unit": HIDDEN_UNITS, **axes}, ("unit", *axes), "weight", about)

@@ -12,7 +12,7 @@ from ice.core.runs import HISTORICAL, Run
 from ice.melt import ensemble
 from ice.melt.emulator import Emulator
 from ice.melt.uncertainty import TERMS
-from ice.report.page import COLOURS
+from ice.report.figures import COLOURS, draw_coasts
 
 SHOWN_REGIONS = 6
 
@@ -77,8 +77,11 @@ def hidden_units(figure: Figure, features: xr.DataArray, contributions: pd.DataF
             axes.set(xlim=(-1.05 * limit, 1.05 * limit), xlabel=features.units if unit > 2 else "")
         else:
             weights = weights.assign_coords(lon=(weights.lon + 180) % 360 - 180).sortby("lon")
-            image = axes.pcolormesh(weights.lon, weights.lat, weights, cmap="RdBu_r", vmin=-limit, vmax=limit)
-            axes.set(xlabel="°E" if unit > 2 else "", ylabel="°N" if unit % 2 else "")
+            image = axes.pcolormesh(
+                weights.lon, weights.lat, weights, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
+            )
+            draw_coasts(axes)
+            axes.set(xlabel="Longitude (°E)" if unit > 2 else "", ylabel="Latitude (°N)" if unit % 2 else "")
     if "region" not in features.dims:
         figure.colorbar(image, ax=[layout[name] for name in "1234"], label=features.units)
     layout["series"].set(xlabel="Year", ylabel=label)
@@ -96,4 +99,4 @@ def comparison(figure: Figure, pairs: dict[Run, pd.DataFrame], label: str) -> No
     for axes in panels[len(pairs) :]:
         axes.remove()
     panels[0].legend()
-    figure.supylabel(label, fontsize=9)
+    figure.supylabel(label)

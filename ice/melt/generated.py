@@ -86,6 +86,7 @@ def write_monthly(
     lat: np.ndarray,
     lon: np.ndarray,
     calendar: str,
+    compressed: bool = False,
 ) -> None:
     """Write (time, lat, lon) from January of `first_year`. `zg` goes on the second of two pressure levels."""
     since = f"days since {first_year:04d}-01-01"
@@ -111,7 +112,8 @@ def write_monthly(
         file.createDimension("bnds", 2)
         file.createVariable("time_bnds", "f8", ("time", "bnds"))[:] = np.column_stack([edges[:-1], edges[1:]])
         file["time"].setncatts({"calendar": calendar, "bounds": "time_bnds"})
-        file.createVariable(variable, "f4", tuple(axes), fill_value=1e20)[:] = np.ma.masked_invalid(values)
+        packing: dict = {"zlib": True, "complevel": 1, "chunksizes": (1, *values.shape[1:])} if compressed else {}
+        file.createVariable(variable, "f4", tuple(axes), fill_value=1e20, **packing)[:] = np.ma.masked_invalid(values)
         file[variable].units = units
 
 

@@ -17,7 +17,7 @@ from ice.core.runs import HISTORICAL, Run
 from ice.core.space import Space
 from ice.melt.baseline import baseline_mean
 from ice.melt.datasets import Dataset, Maps
-from ice.melt.emulator import WEIGHTS_FILE, Emulator
+from ice.melt.emulator import HIDDEN_UNITS, WEIGHTS_FILE, Emulator
 from ice.melt.network import UNITS
 from ice.sources.run_table import run_coords
 
@@ -108,9 +108,9 @@ def gather(
         },
         {
             **run_coords(list(runs)),
-            "predictor": predictors,
-            "year": years.astype(np.int32),
-            "unit": np.arange(1, UNITS + 1, dtype=np.int32),
+            "predictor": ("predictor", predictors, {"long_name": "the climate variable that the networks take"}),
+            "year": ("year", years.astype(np.int32), {"long_name": "year", "units": "1"}),
+            "unit": HIDDEN_UNITS,
         },
         {"quantity": quantity},
     )

@@ -49,7 +49,7 @@ class Trainer:
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
         trial_rows = {kept for rows in (everything, *outer) for kept in self._splits(rows)}
         with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
-            trials = dict(zip(trial_rows, pool.map(self._try_penalties, trial_rows), strict=True))
+            trials = dict(zip(trial_rows, pool.map(self._trial, trial_rows), strict=True))
             mapper = map if self.fitting.optimiser == "adam" else pool.map
             fits = list(mapper(lambda rows: self._fit(rows, trials), [everything, *outer]))
 
@@ -67,10 +67,11 @@ class Trainer:
             folds = split_folds(self.samples.rows.iloc[indices])[0]
         return {tuple(indices[folds != fold].tolist()): indices[folds == fold] for fold in np.unique(folds)}
 
-    def _try_penalties(self, kept: tuple[int, ...]) -> dict[str, np.ndarray]:
-        """Predictions over (penalty, sample) from one fit on the rows `kept`."""
-        rows = np.array(kept)
-        components = self.inputs.components(rows)
+    def _trial(self, kept: tuple[int, ...]) -> dict[str, np.ndarray]:
+        return self.try_penalties(self.inputs.components(np.array(kept)), np.array(kept))
+
+    def try_penalties(self, components: Components, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Each method's predictions over (penalty, sample), from fits on `rows`."""
         networks = (
             fit_network(components, rows, self.target[rows], penalty, self.fitting.seed)
             for penalty in self.fitting.penalties
@@ -96,7 +97,7 @@ class Trainer:
 
         rows, penalty = np.array(kept), self.fitting.penalties[best("network")]
         components = self.inputs.components(rows)
-        networks = self._ensemble(components, rows, penalty)
+        networks = self.ensemble(components, rows, penalty)
         predictions = {
             "network": networks.predict(self.samples.anomalies),
             "ridge": self._ridge(components, rows, RIDGE_PENALTIES[best("ridge")]),
@@ -106,7 +107,7 @@ class Trainer:
             predictions[method] = curve(self.greenland)
         return networks, penalty, pd.DataFrame(predictions)
 
-    def _ensemble(self, components: Components, rows: np.ndarray, penalty: float) -> Networks:
+    def ensemble(self, components: Components, rows: np.ndarray, penalty: float) -> Networks:
         """Networks that take anomalies, in the predictor's own units."""
         seeds, target = range(self.fitting.seed, self.fitting.seed + self.fitting.networks), self.target[rows]
         if self.fitting.optimiser == "adam":

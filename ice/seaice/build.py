@@ -1,5 +1,6 @@
-"""Build the cube. Each task handles one month, so memory does not grow with the record."""
+"""Build the cube. Each task handles a year, month by month, so memory does not grow with the record."""
 
+import itertools
 import json
 import logging
 import shutil
@@ -81,19 +82,21 @@ def build_cube(inputs: Inputs, folder: Path, earlier: Path | None, scheduler: Ex
 
 
 def _write_months(writer: MonthWriter, work: dict, first: int, journal: Path, scheduler: Executor) -> dict[int, dict]:
-    """Returns each month's row of the series, which is also added to `journal` as soon as the month is written."""
+    """Returns each month's row of the series, which is also added to `journal` as soon as its year is written."""
     write = dask.delayed(writer, traverse=False)  # wrapped once, so that dask neither copies nor hashes its arrays
-    tasks = {month: write(dask.delayed(files, traverse=False), month - first) for month, files in work.items()}
-    month_of = {task.key: month for month, task in tasks.items()}
-    with journal.open("a") as lines, Meter("cube", len(tasks)) as meter:
+    years = (dict(own) for _, own in itertools.groupby(sorted(work.items()), lambda item: item[0] // 12))
+    tasks = [write(dask.delayed(year, traverse=False), first) for year in years]
+    keys = {task.key for task in tasks}
+    with journal.open("a") as lines, Meter("cube", len(work)) as meter:
 
-        def note(key: str, row: object, *_: object) -> None:
-            if key in month_of:
-                print("\n" + json.dumps([month_of[key], row], default=float), end="", file=lines, flush=True)
+        def note(key: str, rows: dict[int, dict], *_: object) -> None:
+            for month_and_row in rows.items() if key in keys else ():
+                print("\n" + json.dumps(month_and_row, default=float), end="", file=lines, flush=True)
                 meter.advance()
 
         with Callback(posttask=note):
-            return dask.compute(tasks, scheduler=scheduler, chunksize=1, optimize_graph=False)[0]
+            done = dask.compute(*tasks, scheduler=scheduler, chunksize=1, optimize_graph=False)
+    return {month: row for rows in done for month, row in rows.items()}
 
 
 def _rows_in(journal: Path) -> dict[int, dict]:

@@ -1,7 +1,6 @@
 """A first look at the record (section 3.1): its climatology, one year's anomalies, and its predictors."""
 
 import calendar
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -45,7 +44,7 @@ def correlations(record: Record) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["predictor", "lag", "raw", "anomaly"])
 
 
-def write_page(path: Path, record: Record, year: int | None, related: pd.DataFrame) -> None:
+def exploration_page(record: Record, year: int | None, related: pd.DataFrame) -> Page:
     """`related` is the table of `correlations`."""
     extent = record.cube.extent.to_series()
     by_year = extent.groupby([extent.index.year, extent.index.month]).first().unstack()
@@ -61,7 +60,7 @@ def write_page(path: Path, record: Record, year: int | None, related: pd.DataFra
         bool(record.cube.attrs["generated"]),
     )
     with page.figure(
-        f"Extent from {record.cube.extent.source}: its climatology, and the anomalies of {year}."
+        "extent", f"Extent from {record.cube.extent.source}: its climatology, and the anomalies of {year}."
     ) as figure:
         left, right = figure.subplots(1, 2)
         left.fill_between(by_year.columns, by_year.min(), by_year.max(), color="0.88", label="all years")
@@ -74,13 +73,13 @@ def write_page(path: Path, record: Record, year: int | None, related: pd.DataFra
     _maps(page, record, year)
     if len(related):
         _predictors(page, record, year, related)
-    page.write(path)
+    return page
 
 
 def _maps(page: Page, record: Record, year: int) -> None:
     own = record.within((year, year))
     shown = [month for month in own if months.calendar(month) in SHOWN_MONTHS] or own[:4]
-    with page.figure(f"Mean concentration over the record, and the anomalies of {year}.", 6) as figure:
+    with page.figure("maps", f"Mean concentration over the record, and the anomalies of {year}.", 4.8) as figure:
         above, below = figure.subplots(2, len(shown), squeeze=False)
         for month, top, bottom in zip(shown, above, below, strict=True):
             normal = record.mean("siconc", (other for other in record.observed if other % 12 == month % 12))
@@ -102,12 +101,12 @@ def _predictors(page: Page, record: Record, year: int, related: pd.DataFrame) ->
     page.heading("Predictors")
     table = related.pivot(index="predictor", columns="lag", values="anomaly").add_prefix("lag ")
     caption = "Correlation of extent with each predictor's Arctic mean some months earlier, without seasons and trend."
-    with page.figure(f"{caption} Test years are left out.") as figure:
+    with page.figure("correlations", f"{caption} Test years are left out.") as figure:
         axes = figure.subplots()
         table.plot.bar(ax=axes, rot=0, xlabel="", ylabel="Correlation")
         axes.axhline(0, color="black", linewidth=0.5)
         axes.legend(title=None)
-    with page.figure(f"The predictors' anomalies in {year}.", 5.5) as figure:
+    with page.figure("predictors", f"The predictors' anomalies in {year}.", 4.6) as figure:
         for axes, name in zip(figure.subplots(3, 3, sharex=True).ravel(), ICE_PREDICTORS, strict=True):
             axes.set(title=ICE_PREDICTORS[name].long_name, ylabel=ICE_PREDICTORS[name].units, **figures.MONTH_TICKS)
             if mean_of(name) in record.cube:

@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ice.report.page import COLOURS
+from ice.report.figures import COLOURS
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.scores import pooled
 
@@ -65,7 +65,7 @@ def scores_along(figure: Figure, errors: pd.DataFrame, axis: str, styles: dict[s
         ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis), "xlabel": "Lead (months)"}
         top = 1.15 * scores[metric].drop("persistence").max()  # its error would flatten every other line
         axes.set(ylabel=label, ylim=(0, top or None), **ticks)
-    figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=5)
+    figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
 def extents(figure: Figure, errors: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
@@ -79,7 +79,7 @@ def extents(figure: Figure, errors: pd.DataFrame, styles: dict[str, dict[str, An
     below.axhline(0, color="black", linewidth=0.5)
     above.set_ylabel("Extent (million km²)")
     below.set_ylabel("Error (million km²)")
-    figure.legend(loc="outside lower center", ncols=5)
+    figure.legend(loc="outside lower center", ncols=4)
 
 
 def forecast_and_observed(
@@ -96,7 +96,7 @@ def forecast_and_observed(
 def outlook_height(forecast: xr.Dataset) -> float:
     """In inches, for `outlook_maps`."""
     columns = min(6, max(3, forecast.sizes["time"]))
-    return 0.8 + 12 / columns * math.ceil(forecast.sizes["time"] / 6) * (1 + ("probability" in forecast))
+    return 0.7 + 10 / columns * math.ceil(forecast.sizes["time"] / 6) * (1 + ("probability" in forecast))
 
 
 def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> None:
@@ -117,4 +117,4 @@ def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> N
         figure.colorbar(image, ax=row[:count], label=kinds[name][1], shrink=0.8)
         for axes in row[count:]:
             axes.remove()
-    figure.supxlabel(f"{forecast.title}. The orange line is the ice edge.", fontsize=9)
+    figure.supxlabel(f"{forecast.title}. The orange line is the ice edge.")

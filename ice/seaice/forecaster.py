@@ -1,6 +1,7 @@
 """The one interface of networks and baselines, and the post-processing that all of them share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,6 +60,10 @@ class Forecaster(ABC):
     def predict(self, past: Record) -> Prediction:
         """The months after `past.last`."""
 
+    def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
+        """From each of `starts`. A forecaster may share work among them, if none sees past its own start."""
+        return (self.predict(record.until(start)) for start in starts)
+
     def lacks(self, record: Record, start: int) -> list[int]:
         """The months without which there can be no forecast from `start`."""
         present = record.complete if self.predictors else record.observed
@@ -80,17 +85,23 @@ class Forecaster(ABC):
         `siconc` is clipped to 0-100, and maps are NaN on land (section 4.5). Extents are on the definition of
         the cube's `extent`.
         """
-        self._check(record, start)
-        past = record.until(start)
-        said, leads = self.predict(past), np.arange(1, self.recipe.leads + 1)
+        return next(self.forecasts(record, [start]))
+
+    def forecasts(self, record: Record, starts: list[int]) -> Iterator[xr.Dataset]:
+        """`forecast` from each of `starts`, which ascend."""
+        for start in starts:
+            self._check(record, start)
+        for start, said in zip(starts, self.predictions(record.until(starts[-1]), starts), strict=True):
+            yield self._finished(said, record.read("pole_hole", start), start)
+
+    def _finished(self, said: Prediction, pole_hole: np.ndarray, start: int) -> xr.Dataset:
+        leads = np.arange(1, self.recipe.leads + 1)
         maps = {name: values for name in _MAP_ATTRS if (values := getattr(said, name)) is not None}
         extents = {"extent": np.full(len(leads), np.nan) if said.extent is None else said.extent}
         if said.siconc is not None:
             maps["siconc"] = said.siconc.clip(0, 100)
             ice = maps["siconc"] * self.fitted.ocean.to_numpy()
-            extents["map_extent"] = map_extent(
-                ice, past.read("pole_hole", start), self.fitted.cell_area.to_numpy()
-            ) + self.offsets(start)
+            extents["map_extent"] = map_extent(ice, pole_hole, self.fitted.cell_area.to_numpy()) + self.offsets(start)
             extents["extent"] = np.where(np.isnan(extents["extent"]), extents["map_extent"], extents["extent"])
         if said.half_width is not None:
             extents |= {

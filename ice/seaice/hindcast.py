@@ -10,7 +10,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.progress import tracked
-from ice.core.store import STAMP
+from ice.core.store import cf_attributes
 from ice.seaice.forecaster import Forecaster
 from ice.seaice.record import Record
 
@@ -31,7 +31,8 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
         fault = f"{forecaster.recipe.name} can forecast no test month, as the inputs lack {lacking}"
         raise InputError("split", fault, "Add those months, or choose other test years")
 
-    first = forecaster.forecast(record, usable[0])
+    forecasts = forecaster.forecasts(record, usable)
+    first = next(forecasts)
     frame = first.drop_vars(list(first)).assign_coords(time=months.to_times(targets))
     _described(frame, forecaster, record, "hindcasts", "siconc" in first).to_netcdf(path)
     with netCDF4.Dataset(path, "a") as file:
@@ -43,7 +44,7 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
             variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
             variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
         for start in tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable)):
-            forecast = first if start == usable[0] else forecaster.forecast(record, start)
+            forecast = first if start == usable[0] else next(forecasts)
             for lead in (lead for lead in leads if start + lead in targets):
                 for name, values in _without_hole(forecast.sel(lead=lead), record, start + lead).items():
                     file[str(name)][targets.index(start + lead), lead - 1] = values.to_numpy()
@@ -93,11 +94,5 @@ def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, wh
         "bounds": "time_bounds",
     }
     forecasts.time.encoding = dict(_TIME_ENCODING)
-    return forecasts.assign_attrs(
-        STAMP,
-        Conventions="CF-1.8",
-        title=f"{forecaster.recipe.name} {what}" + (" (generated data)" if generated else ""),
-        history=f"Written by ice {STAMP['ice_version']}",
-        extent_source=forecaster.fitted.attrs["extent_source"],
-        generated=generated,
-    )
+    about = cf_attributes(f"{forecaster.recipe.name} {what}", generated)
+    return forecasts.assign_attrs(about, extent_source=forecaster.fitted.attrs["extent_source"])

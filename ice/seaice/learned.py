@@ -52,7 +52,7 @@ class Learned(Forecaster):
         return starts
 
     def schedule(self, **changes: Any) -> Schedule:
-        given = self.recipe.training.model_dump(include=set(Schedule.__dataclass_fields__))
+        given = self.recipe.training.model_dump(include=set(Schedule.__dataclass_fields__) - {"pair_gap"})
         return Schedule(**given | changes)
 
     def cache_bytes(self, group: Group) -> float:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ice.seaice.networks import PaperNetwork
+from ice.seaice.windows import Months
 
 EDGE_SOFTNESS = 3.0  # percentage points
 
@@ -49,7 +50,7 @@ class PaperLoss(nn.Module):
         self.network, self.soft_extent = network, soft_extent
         self.map_scale, self.extent_scale, self.extent_weight = map_scale, extent_scale, extent_weight
 
-    def forward(self, windows: Tensor, maps: Tensor, extents: Tensor, calendar: Tensor) -> Tensor:
+    def forward(self, windows: Months, maps: Tensor, extents: Tensor, calendar: Tensor) -> Tensor:
         forecast, extent = self.network(windows)
         known, maps = ~maps.isnan(), maps.nan_to_num()
         loss = self.map_scale * (_mean_square(forecast - maps, known) + 1e-12).sqrt()  # the root has no slope at zero

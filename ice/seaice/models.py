@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import xarray as xr
 from safetensors import SafetensorError
 
-from ice.core.errors import InputError, reading
+from ice.core.errors import reading
 from ice.core.store import check_format
 from ice.seaice.baselines import RULES, Baseline
 from ice.seaice.forecaster import FITTED_FILE, RECIPE_FILE, Forecaster
@@ -46,8 +46,5 @@ def load_forecaster(folder: str | Path) -> Forecaster:
     recipe, fitted = read_fitted(Path(folder))
     if not recipe.is_network:
         return statistical_class(recipe.name)(recipe, fitted)
-    try:
-        with reading(folder, "a saved model", _REMEDY):
-            return network_class(recipe.name).load(recipe, fitted, Path(folder))
-    except SafetensorError as error:
-        raise InputError(folder, f"has damaged weights ({error})", _REMEDY) from error
+    with reading(folder, "a saved model", _REMEDY, also=SafetensorError):
+        return network_class(recipe.name).load(recipe, fitted, Path(folder))

@@ -1,6 +1,8 @@
-"""The task that reads one month of the inputs and writes it into the cube."""
+"""The task that reads some months of the inputs and writes them into the cube."""
 
+import functools
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,9 +53,14 @@ class MonthWriter:
         fields = sorted({one.path for one in era5.fields}) if era5 else []
         return fingerprint(signatures([*source.files, *fields]), self.mask_digest)
 
-    def __call__(self, month: tuple[MonthSource, MonthFields | None], step: int) -> dict[str, object]:
-        """Write one month's maps, and return its row of the series."""
-        source, era5 = month
+    def __call__(self, inputs: dict[int, tuple[MonthSource, MonthFields | None]], first: int) -> dict[int, dict]:
+        """Write these months' maps into a cube that begins with the month `first`. Returns their rows of the series."""
+        array = functools.cache(lambda name: zarr.open_array(self.cube / name, mode="r+", zarr_format=2))
+        return {month: self._write(*files, array, month - first) for month, files in inputs.items()}
+
+    def _write(
+        self, source: MonthSource, era5: MonthFields | None, array: Callable[[str], zarr.Array], step: int
+    ) -> dict[str, object]:
         if not (found := source.read()):
             return {}
         ice, product = found
@@ -75,7 +82,7 @@ class MonthWriter:
 
         digest = hashlib.sha1(usedforsecurity=False)
         for name, values in maps.items():
-            zarr.open_array(self.cube / name, mode="r+", zarr_format=2)[step] = values
+            array(name)[step] = values
             digest.update(values.tobytes())
         return {**row, "digest": digest.hexdigest()[:16]}
 

@@ -1,16 +1,25 @@
 """The five networks of Kim et al. (2021), sections 4.2 to 4.4, built from one set of parts."""
 
+import functools
 import itertools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
+from ice.seaice.windows import Months, Reader, as_batch, windows_ending
+from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
 
 KERNEL = 5
+FEW_FILTERS = 8
+FORECASTS_AT_ONCE = 12
+CACHED_BYTES = 12e6  # a CPU takes this much input through all the convolutions at a time, to keep it in its cache
 TUNED_FEATURES = 10_304  # the multi-task root's, for which the default learning rate suits the first dense layer
 
 
@@ -35,6 +44,11 @@ class Layout:
     dense: tuple[int, ...]
     extent_branch: bool = False
 
+    @property
+    def pair_gap(self) -> int:
+        """By default, where there are predictors. Nearer windows share more, but are too alike to learn from."""
+        return 4 if self.recurrent else 0
+
 
 _CNN = Layout(False, (128, 32, 8), (False, False, False), 2, (256,))
 LAYOUTS = {
@@ -47,10 +61,15 @@ LAYOUTS = {
 
 
 class MonthsAsChannels(nn.Conv2d):
-    """A convolution from (batch, time, y, x, channel) to (batch, filter, y, x)."""
+    """A convolution from windows of months to (window, filter, y, x)."""
 
-    def forward(self, windows: Tensor) -> Tensor:
-        return super().forward(windows.permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2))
+    def forward(self, windows: Months) -> Tensor:  # type: ignore[override]
+        maps = as_batch([torch.cat(list(window), -1) if len(window) > 1 else window[0] for window in windows])
+        if self.out_channels > FEW_FILTERS or self.padding == (0, 0):
+            return super().forward(maps.permute(0, 3, 1, 2))
+        blocks = Blocks.suiting(maps, KERNEL)
+        maps = convolved(blocks.packed(maps), blocks.kernel(self.weight), blocks.each(self.get_parameter("bias")))
+        return blocks.unpacked(maps).permute(0, 3, 1, 2)
 
 
 class PaperNetwork(nn.Module):
@@ -58,10 +77,10 @@ class PaperNetwork(nn.Module):
 
     def __init__(self, layout: Layout, shape: Shape, peephole: bool = False) -> None:
         super().__init__()
-        self.leads = shape.leads
+        self.window, self.leads = shape.window, shape.leads
         self.convolutions, features = _convolutions(layout, shape, peephole)
-        self.dense = _dense(features, *layout.dense)
-        self.map = _starting_at_zero(nn.Linear(layout.dense[-1], shape.leads * shape.cells))
+        self.dense = nn.Sequential(WideLinear(features, layout.dense[0]), nn.ReLU(), *_dense(*layout.dense))
+        self.map = _starting_at_zero(WideLinear(layout.dense[-1], shape.leads * shape.cells))
         self.extent = None
         if layout.extent_branch:
             self.extent = _dense(layout.dense[-1], 128, 32, 8).append(_starting_at_zero(nn.Linear(8, shape.leads)))
@@ -70,16 +89,32 @@ class PaperNetwork(nn.Module):
         self.damping = min(1.0, TUNED_FEATURES / features)
         self.dense[0].get_parameter("weight").data /= self.damping
 
-    def forward(self, windows: Tensor) -> tuple[Tensor, Tensor | None]:
-        """From (batch, time, y, x, channel) to (batch, lead, cell) and (batch, lead).
+    def forward(self, windows: Months) -> tuple[Tensor, Tensor | None]:
+        """To (window, lead, cell) and (window, lead).
 
-        The convolutions run in the precision of `windows`. The dense layers stay in float32: at these
-        batch sizes, converting their weights would cost more than multiplying by them.
+        The convolutions run in the precision of the months, and in training so do the two wide dense layers.
         """
-        with autocast(windows):
-            features = self.convolutions(windows).permute(0, 2, 3, 1).flatten(1)  # as they lie in memory
-        root = self.dense(features.float() * self.damping)
-        return self.map(root).unflatten(1, (self.leads, -1)), self.extent(root) if self.extent else None
+        like = windows[0][0]
+        whole = like.is_cuda or isinstance(self.convolutions[0], ConvLSTM)
+        at_once = len(windows) if whole else max(1, int(CACHED_BYTES / like.nbytes / self.window))
+        with autocast(like):
+            parts = (windows[first : first + at_once] for first in range(0, len(windows), at_once))
+            maps = [self.convolutions(part).permute(0, 2, 3, 1) for part in parts]  # as they lie in memory
+        wide = like.dtype if self.training else torch.float32
+        root = self.dense(torch.cat(maps).flatten(1).to(wide) * self.damping)
+        return self.map(root.to(wide)).unflatten(1, (self.leads, -1)), self.extent(root) if self.extent else None
+
+    def forecasts(self, inputs: Reader, starts: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """For each start, in ascending order, the (lead, cell) and (lead,) from the window that ends with it."""
+        inputs = functools.lru_cache(self.window)(inputs)
+        for first in range(0, len(starts), FORECASTS_AT_ONCE):
+            with torch.no_grad():
+                cells, extents = self.eval()(
+                    windows_ending(inputs, starts[first : first + FORECASTS_AT_ONCE], self.window)
+                )
+            yield from zip(
+                cells.cpu().numpy(), [None] * len(cells) if extents is None else extents.cpu().numpy(), strict=True
+            )
 
 
 def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequential, int]:

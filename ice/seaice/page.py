@@ -1,7 +1,6 @@
 """The sea-ice report: how good each forecaster is on the test years, beside the baselines."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import pandas as pd
 import xarray as xr
@@ -14,14 +13,13 @@ from ice.seaice.scores import arctic, pooled, score_summary
 from ice.seaice.settings import REFERENCE, Split
 
 
-def write_page(
-    path: Path,
+def report_page(
     errors: pd.DataFrame,
     tables: Mapping[str, pd.DataFrame],
     hindcasts: Mapping[str, xr.Dataset],
     record: Record,
     split: Split,
-) -> None:
+) -> Page:
     """`tables` are those that are written as CSV files, by name, and `hindcasts` are ice's own."""
     page = Page(f"Sea-ice forecasts for {split.test[0]}-{split.test[1]}", bool(record.cube.attrs["generated"]))
     scores = score_summary(tables["scores"])
@@ -33,16 +31,18 @@ def write_page(
     whole, styles = arctic(errors), figures.line_styles(list(scores.forecaster.unique()))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
     if scores.lead.nunique() > 1:
-        with page.figure("Error by lead. Here and below, persistence may run off the scale.") as figure:
+        with page.figure(
+            "error_by_lead", "Error by lead. Here and below, persistence may run off the scale."
+        ) as figure:
             figures.scores_along(figure, whole, "lead", styles)
-    with page.figure(f"Error at lead {lead}, by the calendar month of the target.") as figure:
+    with page.figure("error_by_month", f"Error at lead {lead}, by the calendar month of the target.") as figure:
         figures.scores_along(figure, at_lead, "month", styles)
-    with page.figure(f"Predicted and observed extent at lead {lead}.", 5) as figure:
+    with page.figure("extent", f"Predicted and observed extent at lead {lead}.", 4.2) as figure:
         figures.extents(figure, at_lead, styles)
     time = record.cube.map_extent.sel(time=at_lead.index.unique("time")).idxmin().to_numpy()
     month = int(months.from_times(time))
     caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}, with the observed edge."
-    with page.figure(caption, 4.2) as figure:
+    with page.figure("least_ice", caption, 3.3) as figure:
         forecast = hindcasts[best].siconc.sel(time=time, lead=lead).to_numpy()
         figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), best)
 
@@ -50,27 +50,37 @@ def write_page(
         page.heading("By region")
         regional = pooled(errors.xs(lead, level="lead", drop_level=False), ["region", "forecaster"]).rmse.dropna()
         shown = regional.unstack().filter(first.index[:6]).reset_index()
-        page.table(shown, f"RMSE in percentage points at lead {lead}. scores_by_region.csv has every score and lead.")
+        page.table(
+            "regions",
+            shown,
+            f"RMSE in percentage points at lead {lead}. scores_by_region.csv has every score and lead.",
+        )
     _inputs(page, record, split)
-    page.write(path)
+    return page
 
 
 def _answer(page: Page, scores: pd.DataFrame, best: str, skill: pd.DataFrame, record: Record) -> None:
     """`scores` are those of the first lead."""
     rival = scores.rmse.drop(best).idxmin() if best == REFERENCE else REFERENCE
-    page.text(
-        f"At lead {scores.lead[best]}, ice's best forecaster of concentration is {best}, with an error of "
-        f"{scores.rmse[best]:.2f} percentage points against {scores.rmse[rival]:.2f} for {rival}."
+    challenger, lead = rival if best == REFERENCE else best, scores.lead[best]
+    shown = skill[(skill.forecaster == challenger) & (skill.metric == "rmse")]
+    certain = ", ".join(map(str, shown.lead[shown.high < 0]))
+    page.answer(
+        f"{'One month' if lead == 1 else f'{lead} months'} ahead, the best forecaster of concentration is {best}, with "
+        f"an RMSE of {scores.rmse[best]:.2f} percentage points against {scores.rmse[rival]:.2f} for {rival}. "
+        f"The gain of {challenger} over {REFERENCE} is certain at the 95% level "
+        + (f"at these leads: {certain}." if certain else "at no lead.")
     )
     page.table(
+        "scores",
         scores.reset_index().drop(columns="lead").rename(columns=lambda name: name.replace("_", " ")),
         "RMSE and MAE are in percentage points over observed water cells; the RMSE of all cells counts land too. "
         "IIEE is the area on the wrong side of the 15% edge. It and the errors of extent against "
         f"{record.cube.extent.source} are in million km². Coverage is that of the 90% interval of extent.",
         decimals=3,
     )
-    shown = skill[(skill.forecaster == (rival if best == REFERENCE else best)) & (skill.metric == "rmse")]
     page.table(
+        "skill",
         shown.drop(columns="metric"),
         f"RMSE against {REFERENCE}. Skill is the share of its error that is removed. The difference is a mean over "
         "years, with its 95% interval from low to high; one that spans zero shows no gain for certain.",
@@ -89,4 +99,6 @@ def _inputs(page: Page, record: Record, split: Split) -> None:
     )
     sources = record.cube.source[record.cube.observed].to_series().str.partition(",")[0]
     dates = sources.index.strftime("%Y-%m").to_series().groupby(sources.to_numpy())
-    page.table(dates.agg(first="min", last="max", months="size").rename_axis("product").reset_index(), "The record.")
+    page.table(
+        "record", dates.agg(first="min", last="max", months="size").rename_axis("product").reset_index(), "The record."
+    )

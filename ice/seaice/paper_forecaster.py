@@ -1,6 +1,7 @@
 """The paper's five networks as forecasters."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +13,7 @@ from ice.seaice.extent import ICE_EDGE
 from ice.seaice.forecaster import Prediction, fit_shared
 from ice.seaice.learned import ICE, Learned
 from ice.seaice.losses import PaperLoss, SoftExtent
-from ice.seaice.networks import PaperNetwork, Shape, build_network
+from ice.seaice.networks import LAYOUTS, PaperNetwork, Shape, build_network
 from ice.seaice.record import Record
 from ice.seaice.scaling import fit_scaling
 from ice.seaice.settings import Recipe
@@ -47,8 +48,10 @@ class PaperForecaster(Learned):
             )
             for years in (recipe.train, recipe.validation)
         )
+        usual, given = LAYOUTS[recipe.name].pair_gap if past.predictors else 0, recipe.training.pair_gap
+        schedule = self.schedule(pair_gap=usual if given is None else given)
         self.keep_history(
-            fit(self._loss(), training, validation, self.schedule(), group, checkpoints / "state.pt", recipe.name)
+            fit(self._loss(), training, validation, schedule, group, checkpoints / "state.pt", recipe.name)
         )
         return self
 
@@ -65,14 +68,19 @@ class PaperForecaster(Learned):
             soft_extent = SoftExtent(torch.from_numpy(edge).float(), torch.from_numpy(area).float(), spreads[ICE])
         return PaperLoss(self.network, spreads[ICE], spreads["extent"], self.recipe.training.extent_weight, soft_extent)
 
-    @torch.no_grad()
     def predict(self, past: Record) -> Prediction:
+        return next(self.predictions(past, [past.last]))
+
+    def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
         """Open ocean, where the training years had no ice in that calendar month, stays open (section 4.5)."""
-        start, calendar = past.last, self.targets(past.last)
-        window = np.stack([self.scaling.inputs(past, self.channels, start + lag) for lag in range(1 - self.window, 1)])
-        cells, extent = self.network.eval()(torch.from_numpy(window[None]).to(self.device, self.dtype))
-        maps = np.zeros((len(calendar), *self.ocean.shape), np.float32)
-        maps[:, self.ocean] = cells[0].cpu().numpy()
-        raw = self.scaling.restored(ICE, maps, calendar)
-        stated = None if extent is None else self.scaling.restored("extent", extent[0].cpu().numpy(), calendar)
-        return Prediction(np.where(self.scaling.normals[ICE][calendar] > 0, raw, 0), stated, siconc_raw=raw)
+
+        def inputs(month: int) -> torch.Tensor:
+            return torch.from_numpy(self.scaling.inputs(record, self.channels, month)).to(self.device, self.dtype)
+
+        for start, (cells, extent) in zip(starts, self.network.forecasts(inputs, starts), strict=True):
+            calendar = self.targets(start)
+            maps = np.zeros((len(calendar), *self.ocean.shape), np.float32)
+            maps[:, self.ocean] = cells
+            raw = self.scaling.restored(ICE, maps, calendar)
+            stated = None if extent is None else self.scaling.restored("extent", extent, calendar)
+            yield Prediction(np.where(self.scaling.normals[ICE][calendar] > 0, raw, 0), stated, siconc_raw=raw)

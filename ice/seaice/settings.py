@@ -88,9 +88,12 @@ class Training(Section):
     """Epochs without a better validation loss before training stops."""
     batch_size: int | None = Field(None, ge=1)
     """Over all workers together. Default: 8 crops for unet, 32 for multitask_cnn, else 4."""
+    pair_gap: int | None = Field(None, ge=0)
+    """Batches take windows in pairs this many months apart, and a ConvLSTM on a CPU shares the work on their common
+    months. 0 is no pairs. Default: 4 for a ConvLSTM with ERA5, else 0."""
     learning_rate: float = Field(1e-3, gt=0)
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
-    """Of the convolutions. `auto` is bfloat16 where the hardware has it."""
+    """Of the convolutions and the wide dense layers. `auto` is bfloat16 where the hardware has it."""
     seed: int = Field(0, ge=0, lt=2**32)
     extent_weight: float = Field(1.0, ge=0)
     """Of the extent's squared error, in the multi-task and extent-loss networks."""

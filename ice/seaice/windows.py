@@ -10,6 +10,8 @@ from torch import Tensor
 
 Cells = tuple[slice, slice] | tuple[()]
 Reader = Callable[[int], Tensor]
+# A (y, x, channel) for each month of each window. As lists, they are not copied, and windows can share a month.
+Months = Sequence[Sequence[Tensor]] | Tensor
 
 
 def cached_months(
@@ -52,13 +54,25 @@ class Windows:
         like = next(iter(known.values()))
         return torch.stack([known[month] if month in known else torch.full_like(like, torch.nan) for month in months])
 
-    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Months, Tensor, Tensor, Tensor]:
         """The arguments of `PaperLoss`. Each target is its ocean cells, then its extent, then its calendar month."""
         starts = [self.starts[index] for index in indices]
-        past = [self.inputs(start + lag) for start in starts for lag in range(1 - self.window, 1)]
-        windows = torch.stack(past).unflatten(0, (len(starts), -1))
         targets = torch.stack([self.future(start) for start in starts])
-        return windows, targets[..., :-2], targets[..., -2], targets[..., -1].nan_to_num().long()
+        return (
+            windows_ending(self.inputs, starts, self.window),
+            targets[..., :-2],
+            targets[..., -2],
+            targets[..., -1].nan_to_num().long(),
+        )
+
+
+def windows_ending(inputs: Reader, starts: Sequence[int], window: int) -> Months:
+    return [[inputs(start + lag) for lag in range(1 - window, 1)] for start in starts]
+
+
+def as_batch(maps: Sequence[Tensor]) -> Tensor:
+    """A single one is not copied."""
+    return torch.stack(list(maps)) if len(maps) > 1 else maps[0][None]
 
 
 def usable_starts(complete: Collection[int], targets: Collection[int], window: int, leads: int) -> list[int]:

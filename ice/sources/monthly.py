@@ -12,6 +12,7 @@ import numpy as np
 
 from ice.core.errors import InputError
 from ice.core.variables import conversion
+from ice.sources.chunks import StoredMaps
 from ice.sources.netcdf import MOST_STEPS, Axes, dates, find_axis, floats, opened
 
 SUMMER = (6, 7, 8)
@@ -51,7 +52,7 @@ class MonthlyFiles:
     def means(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> Iterator[np.ndarray]:
         """One (lat, lon) map for each year, with months weighted by their length.
 
-        A cell that is masked in any month is NaN. Only the season is read, one year at a time.
+        A cell that is masked in any month is NaN. Only the season is read.
         """
         wanted = [(year, self.steps[year, month]) for year in years for month in season]
         for _, parts in itertools.groupby(_weighted_sums(wanted), key=lambda part: part[0]):
@@ -62,15 +63,19 @@ class MonthlyFiles:
 def _weighted_sums(wanted: list[tuple[int, _Step]]) -> Iterator[tuple[int, np.ndarray, int]]:
     """The year, the sum of values times days, and the days, for each stretch of a year within a file."""
     for file, in_file in itertools.groupby(wanted, key=lambda pair: pair[1].file):
-        with opened(file.path) as data:
-            for year, pairs in itertools.groupby(in_file, key=lambda pair: pair[0]):
-                steps = [step for _, step in pairs]
-                yield year, file.weighted_sum(data[file.variable], steps), sum(step.days for step in steps)
+        own = list(in_file)
+        maps = zip(own, file.maps.read([step.position for _, step in own]), strict=True)
+        for year, in_year in itertools.groupby(maps, key=lambda pair: pair[0][0]):
+            total, days = np.zeros(file.maps.map_shape), 0
+            for (_, step), values in in_year:
+                total += values * np.float64(step.days)
+                days += step.days
+            yield year, file.axes.ordered(total) * file.factor + file.offset * days, days
 
 
 class _File:
     def __init__(self, path: Path, variable: str, units: str | None, level: float | None) -> None:
-        self.path, self.variable = path, variable
+        self.path = path
         with opened(path) as file:
             if variable not in file.variables:
                 raise InputError(path, f"has no variable '{variable}'", "Copy or download it again")
@@ -80,19 +85,12 @@ class _File:
             if time is None or values.dimensions[0] != time.name or not 0 < time.size <= MOST_STEPS:
                 raise InputError(path, "has no usable time axis as its first dimension", "Use monthly files")
             self.dates = _mid_months(file, time, path)
-            self.index = [
-                slice(None) if name in self.axes.names else _level_index(file, name, level, path)
-                for name in values.dimensions[1:]
-            ]
+            others = [name for name in values.dimensions[1:] if name not in self.axes.names]
+            levels: dict[str, int | slice] = {name: _level_index(file, name, level, path) for name in others}
+            self.maps = StoredMaps.of(values, path, time.name, levels)
             self.factor, self.offset = conversion(getattr(values, "units", units), units, path) if units else (1.0, 0.0)
             self.credit = str(getattr(file, "further_info_url", ""))
             self.generated = bool(getattr(file, "generated", False))
-
-    def weighted_sum(self, variable: netCDF4.Variable, steps: list[_Step]) -> np.ndarray:
-        first, last = steps[0].position, steps[-1].position
-        maps = floats(variable[(slice(first, last + 1), *self.index)])
-        total = sum(np.multiply(maps[step.position - first], step.days, dtype=float) for step in steps)
-        return self.axes.ordered(np.asarray(total)) * self.factor + self.offset * sum(step.days for step in steps)
 
 
 def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> list[cftime.datetime]:

@@ -45,9 +45,11 @@ def read_run_table(path: str | Path) -> xr.DataArray:
     )
 
 
-def run_coords(runs: list[Run]) -> dict[str, tuple[str, list[str]]]:
+def run_coords(runs: list[Run]) -> dict[str, tuple]:
     """`model`, `experiment` and `member` along `run`."""
-    return {field: ("run", [run[place] for run in runs]) for place, field in enumerate(Run._fields)}
+    return {
+        field: ("run", [run[place] for run in runs], {"long_name": field}) for place, field in enumerate(Run._fields)
+    }
 
 
 def runs_of(data: xr.DataArray | xr.Dataset) -> list[Run]:

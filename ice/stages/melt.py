@@ -8,7 +8,7 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.fanout import FanOut
-from ice.core.store import STAMP, Store, fingerprint, signatures
+from ice.core.store import Store, cf_attributes, fingerprint, signatures
 from ice.hpc.tasks import task_pool
 from ice.melt.datasets import Dataset, Maps
 from ice.melt.emulator import Emulator
@@ -17,10 +17,11 @@ from ice.melt.projection import gather
 from ice.melt.samples import collect
 from ice.melt.settings import MeltSettings
 from ice.melt.validation import validation_table
+from ice.report.tables import labelled
 from ice.stages import melt_projection
 from ice.stages.melt_inputs import ensemble_fields, training_inputs
 from ice.stages.melt_report import OUTCOME, PROJECTIONS, projection_recipe, write_report
-from ice.stages.results import is_stale, labelled, require, write_csv
+from ice.stages.results import is_stale, require, write_csv
 from ice.stages.workspace import RAY_LOGS, claimed, workspace
 
 log = logging.getLogger(__name__)
@@ -152,13 +153,8 @@ def _project(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFr
         generated = any(one.generated for one in usable) or any(
             one.fitted.attrs["generated"] for one in emulators.values()
         )
-        projections.attrs |= {
-            **STAMP,
-            "Conventions": "CF-1.11",
-            "baseline": settings.baseline,
-            "recipe": recipe,
-            "generated": int(generated),
-        }
+        projections.attrs |= cf_attributes(f"Greenland projections of {quantity}", generated)
+        projections.attrs |= {"baseline": settings.baseline, "recipe": recipe}
         write_csv(store, "datasets.csv", made_from, labelled(citation_table(usable), generated))
         with store.writing(PROJECTIONS, made_from) as draft:
             projections.to_netcdf(draft, encoding={name: {"zlib": True, "complevel": 1} for name in projections})

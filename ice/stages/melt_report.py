@@ -7,16 +7,17 @@ import xarray as xr
 
 from ice.core.errors import InputError, reading
 from ice.core.runs import Run
-from ice.core.store import STAMP, Store, check_format, fingerprint, signatures
+from ice.core.store import Store, cf_attributes, check_format, fingerprint, signatures
 from ice.melt import compare
 from ice.melt.emulator import Emulator
 from ice.melt.ensemble import change_from_baseline
 from ice.melt.inventory import left_out
 from ice.melt.results import Results, choose_models
 from ice.melt.settings import MeltSettings
+from ice.report.tables import labelled
 from ice.sources.run_table import read_run_table
 from ice.sources.weights import read_weights
-from ice.stages.results import is_stale, labelled, require, write_csv
+from ice.stages.results import page_is_stale, require, write_csv, write_page
 from ice.stages.workspace import REPORT
 
 PROJECTIONS = "projections.nc"
@@ -37,10 +38,8 @@ def write_report(settings: MeltSettings, store: Store) -> tuple[pd.DataFrame, pd
     compared = signatures([options.compare] if options.compare else [])
     made_from = fingerprint(store.fingerprint_of(PROJECTIONS), options.model_dump(), results.weights, compared)
     summary = results.summary()
-    if is_stale(store, REPORT, made_from) or not all(
-        store.has(name, made_from) for name in ("summary.csv", "uncertainty.csv")
-    ):
-        from ice.melt.page import write_page  # matplotlib takes a second to import
+    if page_is_stale(store, REPORT, made_from, "summary.csv", "uncertainty.csv", "by_model.csv"):
+        from ice.melt.page import report_page  # matplotlib takes a second to import
 
         tables = {"summary": summary, "uncertainty": results.uncertainty(), "by_model": results.by_model()}
         if (levels := results.by_warming_level()) is not None:
@@ -48,17 +47,17 @@ def write_report(settings: MeltSettings, store: Store) -> tuple[pd.DataFrame, pd
         if pairs := _pairs(settings, results):
             trained_on = {model for one in results.emulators.values() for model in one.samples.model}
             tables["comparison"] = compare.comparison_table(pairs, trained_on).assign(quantity=results.quantity)
-        with store.writing(REPORT, made_from) as draft:
-            write_page(draft, results, tables, pairs, inventory)
-            for name, table in tables.items():
-                write_csv(store, f"{name}.csv", made_from, labelled(table, generated))
-            for name in set(_OPTIONAL_TABLES) - set(tables):
-                store.discard(f"{name}.csv")
-            for predictor, emulator in results.emulators.items():
-                with store.writing(f"feature_maps/{predictor}.nc", made_from) as maps:
-                    emulator.feature_maps().to_dataset().assign_attrs(
-                        STAMP, quantity=results.quantity, generated=generated
-                    ).to_netcdf(maps)
+        page = report_page(results, tables, pairs, inventory)
+        for name, table in tables.items():
+            write_csv(store, f"{name}.csv", made_from, labelled(table, generated))
+        for name in set(_OPTIONAL_TABLES) - set(tables):
+            store.discard(f"{name}.csv")
+        for predictor, emulator in results.emulators.items():
+            about = cf_attributes(f"Feature maps of {predictor}", generated) | {"quantity": results.quantity}
+            with store.writing(f"feature_maps/{predictor}.nc", made_from) as draft:
+                maps = emulator.feature_maps().to_dataset().assign_attrs(about)
+                maps.to_netcdf(draft, encoding={name: {"_FillValue": None} for name in maps.coords})
+        write_page(store, REPORT, made_from, page)
     return labelled(summary, generated), results.left_out
 
 

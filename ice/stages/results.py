@@ -1,12 +1,17 @@
-"""What the stages of both jobs do with stored results: ask whether they are current, and write tables."""
+"""What the stages of both jobs do with stored results: ask whether they are current, and write tables and pages."""
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ice.core.errors import InputError
 from ice.core.store import Store
+from ice.report.tables import csv_bytes
+
+if TYPE_CHECKING:
+    from ice.report.page import Page  # matplotlib takes a second to import
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +31,23 @@ def is_stale(store: Store, name: str, made_from: str) -> bool:
     return True
 
 
-def labelled(table: pd.DataFrame, generated: bool) -> pd.DataFrame:
-    """A table from generated data says so in every row."""
-    return table.assign(data="generated") if generated else table
-
-
 def write_csv(store: Store, name: str, made_from: str, table: pd.DataFrame) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    inert = table.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
     with store.writing(name, made_from) as draft:
-        inert.to_csv(draft, index=False, float_format="%.7g")
+        draft.write_bytes(csv_bytes(table))
+
+
+def write_page(store: Store, name: str, made_from: str, page: "Page") -> None:
+    """Write it after all that goes with it, for the page being up to date says that they are."""
+    folder = f"{Path(name).stem}-files"
+    with store.writing(folder, made_from) as draft:
+        draft.mkdir()
+        for file, content in page.files.items():
+            (draft / file).write_bytes(content)
+    with store.writing(name, made_from) as draft:
+        draft.write_text(page.html(folder), encoding="utf-8")
+
+
+def page_is_stale(store: Store, name: str, made_from: str, *tables: str) -> bool:
+    """Also if its files, or any of `tables`, were deleted or have been replaced."""
+    is_whole = all(store.has(part, made_from) for part in (f"{Path(name).stem}-files", *tables))
+    return not is_whole or is_stale(store, name, made_from)

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from ice.core.store import fingerprint
+from ice.report.tables import labelled
 from ice.seaice.settings import REFERENCE, SeaIceSettings
-from ice.stages.results import is_stale, labelled, write_csv
+from ice.stages.results import is_stale, page_is_stale, write_csv, write_page
 from ice.stages.seaice_evaluation import SCORES, write_evaluation
 from ice.stages.seaice_forecast import write_forecast
 from ice.stages.seaice_inputs import CUBE, Files, current_record, write_cube
@@ -30,18 +31,18 @@ def explore(settings: SeaIceSettings) -> Path:
     with workspace(settings, "explore") as store:
         record = current_record(settings.data, store)
         made_from = fingerprint(record.fingerprint(), settings.explore, settings.split)
-        if is_stale(store, EXPLORATION, made_from):
-            from ice.seaice.explore import correlations, write_page  # matplotlib takes a second to import
+        if page_is_stale(store, EXPLORATION, made_from):
+            from ice.seaice.explore import correlations, exploration_page  # matplotlib takes a second to import
 
             if settings.split:
                 check_split(settings, record)
             # People choose predictors by these figures, so the test years stay out of them.
             related = correlations(before_test(settings.recipe(REFERENCE), record) if settings.split else record)
-            with store.writing(EXPLORATION, made_from) as draft:
-                write_page(draft, record, settings.explore.year, related)
-                store.discard("correlations.csv")
-                if len(related):
-                    write_csv(store, "correlations.csv", made_from, labelled(related, record.cube.attrs["generated"]))
+            page = exploration_page(record, settings.explore.year, related)
+            store.discard("correlations.csv")
+            if len(related):
+                write_csv(store, "correlations.csv", made_from, labelled(related, page.generated))
+            write_page(store, EXPLORATION, made_from, page)
         return store.path(EXPLORATION)
 
 

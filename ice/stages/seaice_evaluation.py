@@ -8,6 +8,7 @@ import xarray as xr
 from ice.core.errors import InputError
 from ice.core.files import find_files
 from ice.core.store import Store, fingerprint, signatures
+from ice.report.tables import labelled
 from ice.seaice.extent import fit_offset
 from ice.seaice.hindcast import write_hindcast
 from ice.seaice.models import load_forecaster
@@ -17,7 +18,7 @@ from ice.seaice.settings import REFERENCE, Recipe, SeaIceSettings
 from ice.seaice.verify import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
 from ice.sources.regions import read_regions
-from ice.stages.results import is_stale, labelled, require, write_csv
+from ice.stages.results import is_stale, page_is_stale, require, write_csv, write_page
 from ice.stages.seaice_training import before_test, stored_as
 from ice.stages.workspace import REPORT
 
@@ -41,10 +42,10 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         made_from = fingerprint(
             list(map(store.fingerprint_of, names.values())), settings.periods, inputs, record.fingerprint()
         )
-        if not is_stale(store, REPORT, made_from) and store.has(SCORES, made_from):
+        if not page_is_stale(store, REPORT, made_from, SCORES, "scores_by_month.csv", "skill.csv"):
             return
 
-        from ice.seaice.page import write_page  # matplotlib takes a second to import
+        from ice.seaice.page import report_page  # matplotlib takes a second to import
 
         ours: dict[str, xr.Dataset] = {
             name: stack.enter_context(xr.open_dataset(store.path(path))) for name, path in names.items()
@@ -64,11 +65,11 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         }
         if regions:
             tables["scores_by_region"] = score_table(errors, "region")
-        with store.writing(REPORT, made_from) as draft:
-            write_page(draft, errors, tables, ours, record, settings.periods)
-            store.discard("scores_by_region.csv")
-            for name, table in tables.items():
-                write_csv(store, f"{name}.csv", made_from, labelled(table, grid.attrs["generated"]))
+        page = report_page(errors, tables, ours, record, settings.periods)
+        store.discard("scores_by_region.csv")
+        for name, table in tables.items():
+            write_csv(store, f"{name}.csv", made_from, labelled(table, page.generated))
+        write_page(store, REPORT, made_from, page)
 
 
 def _hindcast(recipe: Recipe, record: Record, targets: list[int], store: Store) -> str:

@@ -30,14 +30,14 @@ def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: S
         _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
         forecast = outlook(forecaster, record, start)
         if "siconc" in forecast:
-            from ice.report.page import styled_figure  # matplotlib takes a second to import
+            from ice.report.figures import styled_figure  # matplotlib takes a second to import
             from ice.seaice import figures
 
-            with (
-                store.writing(f"{result}.png", made_from) as draft,
-                styled_figure(draft, figures.outlook_height(forecast), forecast.attrs["generated"]) as figure,
-            ):
+            with styled_figure(figures.outlook_height(forecast), forecast.attrs["generated"]) as (figure, files):
                 figures.outlook_maps(figure, forecast, record.cube.ocean)
+            for kind, content in files.items():
+                with store.writing(f"{result}.{kind}", made_from) as draft:
+                    draft.write_bytes(content)
         with store.writing(f"{result}.nc", made_from) as draft:
             forecast.to_netcdf(draft)
     return store.path(f"{result}.nc")

@@ -4,10 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
-from torch import Tensor
 
 from ice.training.group import Group
 
@@ -17,8 +16,8 @@ READ_AHEAD = 2  # batches
 class Examples(Protocol):
     def __len__(self) -> int: ...
 
-    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
-        """The model's arguments for these examples, on its device, with the example as first axis.
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Any, ...]:
+        """The model's arguments for these examples, on its device.
 
         Anything random must depend only on the index and the epoch.
         """
@@ -28,9 +27,19 @@ class Examples(Protocol):
 class Share:
     """One rank's part of a global batch."""
 
-    tensors: tuple[Tensor, ...]
+    arguments: tuple[Any, ...]
     counts: bool  # False for a stand-in: a rank with no example must still join the gradient exchange
     batch_size: int  # over all ranks
+
+
+def shuffled(count: int, pair_gap: int, seed: list[int]) -> np.ndarray:
+    """All indices in a random order. With a `pair_gap`, they come in pairs that are so far apart."""
+    random = np.random.default_rng(seed)
+    if not pair_gap:
+        return random.permutation(count)
+    pairs = np.arange(count - count % (2 * pair_gap)).reshape(-1, 2, pair_gap).swapaxes(1, 2).reshape(-1, 2)
+    order = np.append(random.permutation(pairs), np.arange(pairs.size, count))
+    return (order + random.integers(count)) % count  # other pairs in each epoch
 
 
 def global_batches(order: np.ndarray, batch_size: int) -> list[np.ndarray]:
@@ -41,7 +50,7 @@ def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoc
     """This rank's share of each batch, read by a background thread."""
 
     def read(batch: np.ndarray) -> Share:
-        mine = batch[group.rank :: group.size].tolist()
+        mine = np.array_split(batch, group.size)[group.rank].tolist()
         return Share(examples.read(mine or batch[:1].tolist(), epoch), bool(mine), len(batch))
 
     pending: deque[Future[Share]] = deque()

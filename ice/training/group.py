@@ -1,11 +1,14 @@
 """The worker group: all that the training loop knows about other processes."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
+
+from ice.training.factors import WideLinear, averaged_weights
 
 
 def best_device() -> torch.device:
@@ -30,8 +33,19 @@ class Group(Seat, ABC):
     def sum(self, values: Tensor) -> Tensor:
         """The sum over the ranks."""
 
-    def wrap(self, model: nn.Module) -> nn.Module:
+    def wrap(self, model: nn.Module, batch_size: int) -> nn.Module:
         """The model to call in training."""
+        rows = math.ceil(batch_size / self.size)
+
+        def gather(mine: Tensor) -> Tensor:  # as a sum, which is all that a backend has to offer
+            everyones = mine.new_zeros(self.size, rows, mine.shape[1])
+            everyones[self.rank, : len(mine)] = mine
+            return self.sum(everyones).flatten(0, 1)
+
+        for layer in model.modules():
+            if isinstance(layer, WideLinear):
+                is_worth = self.size > 1 and layer.is_worth_sharing(rows * self.size)
+                layer.sharing = (gather, self.size) if is_worth else None
         return model
 
     def backward(self, loss: Tensor, model: nn.Module) -> None:
@@ -54,8 +68,13 @@ class DataParallel(Group):
         torch.distributed.all_reduce(total)
         return total
 
-    def wrap(self, model: nn.Module) -> nn.Module:
-        return nn.parallel.DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
+    def wrap(self, model: nn.Module, batch_size: int) -> nn.Module:
+        super().wrap(model, batch_size).requires_grad_(False)
+        for weights in averaged_weights(model):  # DDP takes charge of those that need a gradient as it is made
+            weights.requires_grad_(True)
+        wrapped = nn.parallel.DistributedDataParallel(model, broadcast_buffers=False, gradient_as_bucket_view=True)
+        model.requires_grad_(True)
+        return wrapped
 
 
 @dataclass(kw_only=True)
@@ -71,7 +90,7 @@ class Averaging(Group):
 
     def backward(self, loss: Tensor, model: nn.Module) -> None:
         loss.backward()
-        gradients = [weights.grad for weights in model.parameters() if weights.grad is not None]
+        gradients = [weights.grad for weights in averaged_weights(model) if weights.grad is not None]
         mean = self.sum(torch.cat([gradient.flatten() for gradient in gradients])) / self.size
         for gradient, part in zip(gradients, mean.split([one.numel() for one in gradients]), strict=True):
             gradient.copy_(part.view(gradient.shape))

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ice.core.errors import InputError
 from ice.core.progress import Meter
-from ice.training.batches import Examples, Share, global_batches, shares
+from ice.training.batches import Examples, Share, global_batches, shares, shuffled
 from ice.training.checkpoint import Checkpoint, Progress
 from ice.training.group import Group
 from ice.training.tuning import tune_process
@@ -38,6 +38,7 @@ class Schedule:
     seed: int
     checkpoint_seconds: float
     decay: bool = True  # warm up to the learning rate, then fall along a cosine; else hold it
+    pair_gap: int = 0  # examples come in pairs whose indices are so far apart
     weight_decay: float = 0.0
     largest_gradient: float | None = None  # its norm is cut to this
 
@@ -70,7 +71,7 @@ def fit(
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
     saver = Checkpoint(name, checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
     progress = saver.resume()
-    shared = group.wrap(model)
+    shared = group.wrap(model, schedule.batch_size)
 
     def step(share: Share, done: float) -> Tensor:
         optimiser.param_groups[0]["lr"] = schedule.rate(done)
@@ -87,7 +88,7 @@ def fit(
     with Meter(name, schedule.epochs * steps, len(progress.history) * steps + progress.step, group.rank == 0) as meter:
         while len(progress.history) < schedule.epochs and progress.epochs_since_best < schedule.patience:
             epoch, began = len(progress.history), time.monotonic()
-            order = np.random.default_rng([schedule.seed, epoch]).permutation(len(training))
+            order = shuffled(len(training), schedule.pair_gap, [schedule.seed, epoch])
             model.train()
             for share in shares(training, global_batches(order, schedule.batch_size)[progress.step :], group, epoch):
                 done = (epoch + (progress.step + 0.5) / steps) / schedule.epochs
@@ -124,4 +125,4 @@ def mean_loss(model: nn.Module, examples: Examples, batch_size: int, group: Grou
 
 
 def _loss_sum(model: nn.Module, share: Share) -> Tensor:
-    return model(*share.tensors).sum() * float(share.counts)
+    return model(*share.arguments).sum() * float(share.counts)

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import logging
+import mmap
 import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,8 @@ from typing import Any
 import torch
 
 log = logging.getLogger(__name__)
+
+HUGE_HEAP_BYTES = 3 * 2**30
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -29,11 +32,21 @@ def tune_process(device: torch.device) -> None:
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True
     elif platform.libc_ver()[0] == "glibc":
-        # By default each large tensor is mapped afresh, and zeroing its pages costs as much as using it.
-        trim_threshold, mmap_max = -1, -4  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_max, 0)
-        libc.mallopt(trim_threshold, -1)  # never
+        _keep_memory()
+
+
+@functools.cache
+def _keep_memory() -> None:
+    """By default each large tensor is mapped afresh, and zeroing its pages costs as much as using it."""
+    trim_threshold, mmap_max, huge_pages = -1, -4, 14  # from malloc.h and mman.h
+    libc = ctypes.CDLL(None)
+    libc.mallopt(mmap_max, 0)
+    libc.mallopt(trim_threshold, -1)  # never
+    # Stretch the heap once, which takes no memory yet, and ask for huge pages in the part that it will grow into.
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(ctypes.c_size_t(HUGE_HEAP_BYTES)):
+        libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(HUGE_HEAP_BYTES), huge_pages)
+        libc.free(ctypes.c_void_p(start))
 
 
 @functools.cache

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch.nn.functional import conv2d
 
+from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.losses import PaperLoss, SoftExtent
 from ice.seaice.networks import Shape, build_network
@@ -42,23 +43,63 @@ def plain_equations(layer, windows):
 def test_the_fused_convlstm_matches_the_plain_equations(device, fuse_from, grid, peephole, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     torch.manual_seed(0)
-    layer = ConvLSTM(3, 8, 5, peephole, fuse_from).to(device)
+    monkeypatch.setattr(ConvLSTM, "fuse_from", fuse_from)
+    layer = ConvLSTM(3, 8, 5, peephole).to(device)
     if peephole:
         torch.nn.init.normal_(layer.peepholes)
-    windows = torch.randn(2, 5, *grid, 3, device=device, requires_grad=True)
-    direction = torch.randn(2, 8, *grid, device=device)
+    months = torch.randn(9, *grid, 3, device=device, requires_grad=True)
+    each = list(months)
+    windows = [each[first : first + 4] for first in (0, 2, 5)]  # they share some
+    direction = torch.randn(3, 8, *grid, device=device)
     results = []
-    for hidden in (layer(windows), plain_equations(layer, windows)):
-        results.append([hidden, *torch.autograd.grad(hidden, [windows, *layer.parameters()], direction)])
-    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-5)
+    for hidden in (layer(windows), plain_equations(layer, torch.stack(list(map(torch.stack, windows))))):
+        results.append([hidden, *torch.autograd.grad(hidden, [months, *layer.parameters()], direction, True)])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=2e-5)
+
+
+def test_the_bfloat16_convlstm_is_within_its_rounding(monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(ConvLSTM, "fuse_from", 0)
+    layer, windows, direction = ConvLSTM(3, 8, 5), 4 * torch.randn(2, 5, 12, 8, 3), torch.randn(2, 8, 12, 8)
+    with torch.autocast("cpu", torch.bfloat16):
+        fast = layer(windows.bfloat16()).float()
+    results = (
+        [one, *torch.autograd.grad(one, layer.parameters(), direction)]
+        for one in (fast, plain_equations(layer, windows))
+    )
+    assert all((ours - plain).norm() < 0.02 * plain.norm() for ours, plain in zip(*results, strict=True))
+
+
+@pytest.mark.parametrize("blocks", [Blocks(1, 1), Blocks(1, 2), Blocks(2, 1), Blocks(2, 2)])
+def test_a_convolution_of_blocks_equals_the_plain_one(blocks):
+    torch.manual_seed(0)
+    maps, weight, bias = torch.randn(2, 6, 10, 3), torch.randn(12, 3, 5, 5), torch.randn(12)
+    packed = convolved(blocks.packed(maps), blocks.kernel(weight, parts=4), blocks.each(bias, parts=4))
+    ours = torch.cat([blocks.unpacked(part) for part in packed.chunk(4, -1)], -1)
+    expected = conv2d(maps.permute(0, 3, 1, 2), weight, bias, padding=2).permute(0, 2, 3, 1)
+    torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["cnn", "multitask_cnn", "multitask_convlstm"])
+def test_forecasts_made_together_equal_those_made_alone(name):
+    torch.manual_seed(0)
+    network, months = build_network(name, Shape(3, 32, 20, 2, 2, 5), seed=0), torch.randn(30, 32, 20, 2)
+    network.map.reset_parameters()
+    starts = [*range(2, 16), 20, 21, 25, 26]
+    together = np.array([cells for cells, _ in network.forecasts(months.__getitem__, starts)])
+    alone = torch.cat([network(months[None, start - 2 : start + 1])[0] for start in starts]).detach()
+    assert alone.std(0).min() > 1e-5
+    np.testing.assert_allclose(together, alone, atol=1e-6)
 
 
 def test_the_convlstm_runs_with_no_compiler(tmp_path):
     code = """
 import logging, torch
+from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
 logging.basicConfig(level=logging.INFO)
-ConvLSTM(1, 8, 5, fuse_from=0)(torch.ones(1, 2, 6, 6, 1)).sum().backward()
+ConvLSTM.fuse_from = 0
+ConvLSTM(1, 8, 5)(torch.ones(1, 2, 6, 6, 1)).sum().backward()
 """
     bare = os.environ | {"CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     result = subprocess.run([sys.executable, "-c", code], env=bare, capture_output=True, text=True)
@@ -127,7 +168,7 @@ def test_windows_skip_gaps_and_never_read_a_target_outside_their_split():
     windows, maps, extents, _ = Windows(
         *cached_months(readers, 0, torch.device("cpu"), 100), starts, allowed, 3, 2
     ).read([2, 3], 0)
-    assert windows[:, :, 0, 0, 0].tolist() == [[2, 3, 4], [6, 7, 8]]
+    assert [[month[0, 0, 0] for month in window] for window in windows] == [[2, 3, 4], [6, 7, 8]]
     np.testing.assert_array_equal(maps[..., 0], [[np.nan, 6], [9, np.nan]])
     np.testing.assert_array_equal(extents, [[np.nan, -6], [-9, np.nan]])
 

@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from ice.core.errors import InputError
+from ice.training.batches import shuffled
+from ice.training.checkpoint import Paused
 from ice.training.group import Alone
 from ice.training.loop import Schedule, fit, mean_loss
 
@@ -46,6 +48,22 @@ def test_interrupted_and_resumed_equals_uninterrupted(tmp_path, stop_at):
     assert fit(resumed, *data, SCHEDULE, CPU, tmp_path / "state") == history
     assert resumed.steps == 12 - (stop_at - 1)
     assert torch.equal(resumed.weight, whole.weight)
+
+
+def test_asked_to_stop_it_saves_though_no_checkpoint_is_due(tmp_path):
+    data, whole, first, resumed = (Points(11), Points(5)), Line(), Line(), Line()
+    rarely = replace(SCHEDULE, epochs=40, patience=40, checkpoint_seconds=1e9)
+    with pytest.raises(Paused):
+        fit(first, *data, rarely, Alone(device=CPU.device, asked_to_stop=lambda: first.steps > 4), tmp_path / "state")
+    assert fit(resumed, *data, rarely, CPU, tmp_path / "state") == fit(whole, *data, rarely, CPU)
+    assert first.steps + resumed.steps == 120 > resumed.steps
+
+
+@pytest.mark.parametrize("count", [1, 24, 29])
+def test_paired_examples_each_come_once(count):
+    order = shuffled(count, 4, [0, 1])
+    assert sorted(order) == list(range(count))
+    assert ((order[1:24:2] - order[: 24 if count > 1 else 0 : 2]) % count == 4).all()
 
 
 def test_training_stops_early_and_keeps_the_best_epoch():

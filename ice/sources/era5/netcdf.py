@@ -1,15 +1,16 @@
 """ERA5 in NetCDF, from the old Climate Data Store (`time`, packed, `expver`) or the new (`valid_time`)."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
+from ice.sources.chunks import StoredMaps
 from ice.sources.era5.fields import Field, northern_rows
-from ice.sources.netcdf import Axes, dates, find_axis, floats, opened
+from ice.sources.netcdf import Axes, dates, find_axis, opened
 
 _LEVELS = ("level", "pressure_level", "plev", "isobaricInhPa")
 
@@ -39,22 +40,26 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
             index[name] = 0
         else:
             raise InputError(path, f"has the extra dimension '{name}'", "Use the reanalysis, not its ensemble members")
-    read = functools.partial(_read, path, variable.name, time.name, index, axes)
+    versions = np.argsort(file["expver"][:]).tolist() if "expver" in variable.dimensions else [0]
+    stored = [StoredMaps.of(variable, path, time.name, {**index, "expver": version}) for version in versions]
+    read = functools.partial(_read, stored, axes)
     times, generated = np.array(stamps, "datetime64[m]"), bool(getattr(file, "generated", False))
     return Field(path, variable.name.lower(), getattr(variable, "units", ""), axes.grid, times, read, generated)
 
 
-def _read(
-    path: Path, name: str, time: str, index: dict[str, int | slice], axes: Axes, steps: Sequence[int]
-) -> Iterator[np.ndarray]:
+def _read(versions: list[StoredMaps], axes: Axes, steps: Sequence[int]) -> Iterator[np.ndarray]:
     """Where there are two experiment versions, the final one (1) is taken, else the preliminary one (5)."""
-    with opened(path) as file:
-        variable = file[name]
-        versions = np.argsort(file["expver"][:]) if "expver" in variable.dimensions else [0]
-        for step in steps:
-            for version in versions:
-                chosen = {**index, time: step, "expver": version}
-                values = floats(variable[tuple(chosen[dimension] for dimension in variable.dimensions)])
-                if len(versions) == 1 or not np.isnan(values).all():
-                    break
-            yield axes.ordered(values)
+    for *preferred, last in zip(*(_maps(stored, steps) for stored in versions), strict=True):
+        yield axes.ordered(next((values for values in preferred if not np.isnan(values).all()), last))
+
+
+def _maps(stored: StoredMaps, steps: Sequence[int]) -> Iterable[np.ndarray]:
+    """Monthly means are asked for one by one, but the Climate Data Store puts many in a chunk."""
+    if len(steps) > 1 or stored.depth == 1:
+        return stored.read(steps)
+    return [_twelve_steps(stored, steps[0] // 12 * 12)[steps[0] % 12]]
+
+
+@functools.lru_cache(maxsize=12)  # a year of every variable
+def _twelve_steps(stored: StoredMaps, first: int) -> list[np.ndarray]:
+    return list(stored.read(range(first, min(first + 12, stored.step_count))))

@@ -1,0 +1,129 @@
+"""Chosen time steps of a NetCDF variable, at the speed of decompression.
+
+Reading compressed files is nearly all inflating. So plain floats are taken as raw chunks and inflated by
+libdeflate, which is about three times as fast as the zlib in the NetCDF library. That library reads all else.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import deflate
+import h5py
+import netCDF4
+import numpy as np
+
+from ice.core.errors import InputError, reading
+from ice.core.store import signatures
+from ice.sources.netcdf import floats, opened
+
+MOST_AT_ONCE = 2**26  # values that are read in one go, where a chunk spans many steps
+MOST_CHUNK_BYTES = 2**31
+_ENCODING = {"scale_factor", "add_offset", "valid_min", "valid_max", "valid_range"}
+_DEFAULT_FILL = netCDF4.default_fillvals["f8"]  # float32 has the same
+_PIPELINES = [[h5py.h5z.FILTER_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]]
+
+Box = Sequence[range]
+
+
+@dataclass(frozen=True)
+class StoredMaps:
+    """Where one variable's maps lie in its file. It holds no open file, so it can be sent to another process."""
+
+    signature: tuple[str, int, int]
+    name: str
+    time_axis: int
+    box: tuple[range, ...]  # what is read along each axis
+    map_shape: tuple[int, ...]
+    depth: int  # of a chunk, in time steps
+    missing: tuple[float, ...] | None = field(compare=False)  # what stands for no value; None to use the library
+
+    @classmethod
+    def of(cls, variable: netCDF4.Variable, path: Path, time: str, index: dict[str, int | slice]) -> Self:
+        """`index` has a slice for each of the maps' two dimensions, and a position for any other but `time`."""
+        picks = [index.get(name, slice(None)) for name in variable.dimensions]
+        box = [range(size)[pick] for size, pick in zip(variable.shape, picks, strict=True)]
+        time_axis, chunks = variable.dimensions.index(time), variable.chunking()
+        shape = tuple(len(part) for axis, part in enumerate(box) if isinstance(part, range) and axis != time_axis)
+        is_chunked, missing = isinstance(chunks, list), None
+        if is_chunked and math.prod(chunks) * variable.dtype.itemsize > MOST_CHUNK_BYTES:
+            raise InputError(path, f"has chunks of {math.prod(chunks):,} values", "Write it again in smaller ones")
+        if is_chunked and variable.dtype in (np.float32, np.float64) and _ENCODING.isdisjoint(variable.ncattrs()):
+            codes = np.append(getattr(variable, "missing_value", []), getattr(variable, "_FillValue", _DEFAULT_FILL))
+            missing = tuple(set(codes.astype(variable.dtype).tolist())) if codes.dtype.kind == "f" else None
+        ranges = tuple(part if isinstance(part, range) else range(part, part + 1) for part in box)
+        depth = chunks[time_axis] if is_chunked else 1
+        return cls(signatures([path])[0], variable.name, time_axis, ranges, shape, depth, missing)
+
+    @property
+    def step_count(self) -> int:
+        return len(self.box[self.time_axis])
+
+    def read(self, steps: Sequence[int]) -> Iterator[np.ndarray]:
+        """The map of each step, with NaN where it is masked. Steps that share a chunk are read together."""
+        most = max(1, MOST_AT_ONCE // math.prod(self.map_shape))
+        with self._reader() as read_box:
+            for _, own in itertools.groupby(steps, lambda step: (step // self.depth, step % self.depth // most)):
+                wanted, box = list(own), list(self.box)
+                box[self.time_axis] = span = range(min(wanted), max(wanted) + 1)
+                maps = np.moveaxis(read_box(box), self.time_axis, 0).reshape(len(span), *self.map_shape)
+                yield from (maps[step - span.start] for step in wanted)
+
+    @contextmanager
+    def _reader(self) -> Iterator[Callable[[Box], np.ndarray]]:
+        path = Path(self.signature[0])
+        if self.missing is not None:
+            with reading(path, "NetCDF"), h5py.File(path, "r", locking=False) as raw:
+                if (data := raw.get(self.name)) and (inflated := _chunk_reader(data, self.missing, self.box)):
+                    yield inflated
+                    return
+        with opened(path) as file:
+            yield lambda box: floats(file[self.name][tuple(slice(part.start, part.stop) for part in box)])
+
+
+def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) -> Callable[[Box], np.ndarray] | None:
+    """None unless the chunks are simply deflated, and all were written."""
+    layout, shape, dtype = data.id.get_create_plist(), data.chunks, data.dtype
+    filters = [layout.get_filter(place)[0] for place in range(layout.get_nfilters())]
+    count = math.prod(
+        math.ceil(max(size, part.stop) / side) for size, part, side in zip(data.shape, whole, shape, strict=True)
+    )
+    if filters not in _PIPELINES or not dtype.isnative or data.id.get_num_chunks() != count:
+        return None
+
+    def chunk(corner: tuple[int, ...]) -> np.ndarray:
+        skipped, stored = data.id.read_direct_chunk(corner)
+        if skipped:  # a filter that gained nothing on this chunk
+            return data[tuple(slice(start, start + side) for start, side in zip(corner, shape, strict=True))]
+        try:
+            planes = np.frombuffer(deflate.zlib_decompress(stored, math.prod(shape) * dtype.itemsize), np.uint8)
+        except deflate.DeflateError as error:
+            raise ValueError("a chunk is damaged") from error
+        return (_unshuffled(planes, dtype.itemsize) if len(filters) > 1 else planes).view(dtype).reshape(shape)
+
+    def read_box(box: Box) -> np.ndarray:
+        values = np.empty([len(part) for part in box], dtype)
+        starts = [range(part.start - part.start % side, part.stop, side) for part, side in zip(box, shape, strict=True)]
+        for corner in itertools.product(*starts):
+            here, there = zip(*map(_overlap, box, corner, shape), strict=True)
+            values[here] = chunk(corner)[there]
+        for code in missing:
+            np.copyto(values, np.nan, where=values == code)
+        return values
+
+    return read_box
+
+
+def _overlap(wanted: range, start: int, side: int) -> tuple[slice, slice]:
+    """What a chunk has of `wanted` along one axis: its place within `wanted`, and within the chunk."""
+    first, last = max(wanted.start, start), min(wanted.stop, start + side)
+    return slice(first - wanted.start, last - wanted.start), slice(first - start, last - start)
+
+
+def _unshuffled(planes: np.ndarray, width: int) -> np.ndarray:
+    """The shuffle filter stores the first byte of every value, then the second, and so on."""
+    return np.stack(list(planes.reshape(width, -1)), axis=1).ravel()

@@ -1,0 +1,67 @@
+"""What every side of a benchmark is given, and what it returns."""
+
+import resource
+import shutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Path
+    device: str
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """A folder of inputs, which is generated once."""
+        if not (self.folder / name).exists():
+            draft = self.fresh("draft")
+            make(draft)
+            draft.rename(self.folder / name)
+        return self.folder / name
+
+    def fresh(self, name: str) -> Path:
+        shutil.rmtree(self.folder / name, ignore_errors=True)
+        (self.folder / name).mkdir()
+        return self.folder / name
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: list[float]
+    answers: dict[str, np.ndarray]
+    notes: dict[str, float] = field(default_factory=dict)
+
+    def distance(self, peer: "Measured", name: str) -> float:
+        """Relative to the peer's answer. For an `error`, only being worse counts."""
+        ours, theirs = self.answers[name], peer.answers[name]
+        if name == "error":
+            return max(0.0, float(ours / theirs) - 1)
+        return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+
+
+def timed(function: Callable[[], Result]) -> tuple[float, Result]:
+    began = time.perf_counter()
+    result = function()
+    return time.perf_counter() - began, result
+
+
+def peak_gb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+
+
+def weather(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
+    """Noise of full rank and unit spread over (..., y, x): mostly broad patterns, as in real fields."""
+    from scipy import ndimage
+
+    coarse = random.standard_normal((*shape[:-2], 14, 22), np.float32)
+    up, across = (ndimage.zoom(np.eye(few), (many / few, 1)) for many, few in zip(shape[-2:], (14, 22), strict=True))
+    return up.astype(np.float32) @ coarse @ across.T.astype(np.float32) + 0.3 * random.standard_normal(
+        shape, np.float32
+    )

@@ -1,0 +1,101 @@
+"""ice's side of the network cases: the real loop, examples and forecasts. It needs only PyTorch and NumPy."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from ice.seaice.losses import PaperLoss
+from ice.seaice.networks import LAYOUTS, PaperNetwork, Shape, build_network
+from ice.seaice.windows import Reader, Windows, cached_months
+from ice.training.group import Alone, Group
+from ice.training.loop import Schedule, fit
+from ice.training.tuning import compute_dtype, seeded, tune_process
+from tools.bench.measure import Measured, Setup, peak_gb, timed
+from tools.bench.problem import (
+    CELLS,
+    CHANNELS,
+    CHECKED_STEPS,
+    FORECASTS,
+    GRID,
+    MONTHS,
+    RATE,
+    Problem,
+    steps_of,
+    window_of,
+)
+
+
+def _network(setup: Setup, name: str, save: bool = True) -> PaperNetwork:
+    network = build_network(name, Shape(window_of(name), *GRID, CHANNELS, 1, CELLS), seed=0)
+    with seeded(0):
+        for layer in network.modules():
+            if isinstance(layer, torch.nn.Linear) and not layer.weight.any():
+                layer.reset_parameters()  # zeros would hide any disagreement
+            if isinstance(layer, torch.nn.Linear):
+                torch.nn.init.zeros_(layer.bias)  # and so would a bias that outweighs the input
+    if save:
+        np.savez(setup.folder / f"{name}.npz", *(weights.detach().numpy() for weights in network.parameters()))
+    return network.to(setup.device)
+
+
+def _readers(device: torch.device) -> list[Reader]:
+    problem = Problem.generated()
+    targets = np.column_stack([problem.maps, problem.extents, np.zeros(MONTHS)])
+    readers = [(problem.months.__getitem__, compute_dtype("auto", device)), (targets.__getitem__, torch.float32)]
+    kept = [[read(month) for month in range(MONTHS)] for read in cached_months(readers, 0, device, 1e9)]
+    return [lambda month, own=own: own[month % MONTHS] for own in kept]  # type: ignore[misc]
+
+
+class _Clock(torch.nn.Module):
+    """Notes when each step begins."""
+
+    def __init__(self, loss: PaperLoss) -> None:
+        super().__init__()
+        self.loss = loss
+        self.began: list[float] = []
+
+    def forward(self, *arguments: Any) -> torch.Tensor:
+        self.began.append(time.perf_counter())
+        return self.loss(*arguments)
+
+
+def train(setup: Setup, name: str, size: str, group: Group | None = None) -> Measured:
+    """Seconds a sample, for the whole step."""
+    batch, window, group = int(size), window_of(name), group or Alone(device=torch.device(setup.device))
+    loss, (inputs, targets) = PaperLoss(_network(setup, name, group.rank == 0), 1.0, 1.0), _readers(group.device)
+
+    def run(model: torch.nn.Module, starts: Sequence[int], epochs: int) -> list[float]:
+        examples = Windows(inputs, targets, starts, range(10**6), window, 1)
+        schedule = Schedule(epochs, batch, RATE, epochs, 0, np.inf, decay=False, pair_gap=LAYOUTS[name].pair_gap)
+        return [loss for loss, _ in fit(model, examples, None, schedule, group)]
+
+    first = range(window - 1, window - 1 + batch)
+    forecast = np.array([cells[0] for cells, _ in loss.network.forecasts(inputs, first)])
+    warming, losses = timed(lambda: run(loss, first, CHECKED_STEPS))
+    steps, clock = steps_of(name, batch, setup), _Clock(loss)
+    run(clock, range(window - 1, window - 1 + batch * (steps + 2)), 1)
+    seconds = np.diff(clock.began)[1:] / batch
+    return Measured(
+        seconds.tolist() if setup.device == "cpu" else [seconds.mean()],  # a GPU's steps overlap
+        {"forecast": forecast, "fall in loss": losses[0] - np.array(losses[1:])},
+        {"first steps, s": warming, "peak GB": peak_gb()},
+    )
+
+
+def hindcast(setup: Setup) -> Measured:
+    """Seconds for all the forecasts, from float32 months in memory."""
+    device, months = torch.device(setup.device), torch.from_numpy(Problem.generated().months)
+    network, dtype = _network(setup, "multitask_convlstm"), compute_dtype("auto", device)
+    tune_process(device)
+
+    def run() -> np.ndarray:
+        forecasts = network.forecasts(lambda month: months[month].to(device, dtype), range(11, 11 + FORECASTS))
+        return np.array([cells[0] for cells, _ in forecasts])
+
+    (first, forecast), *later = (timed(run) for _ in range(3))
+    return Measured(
+        [seconds for seconds, _ in later], {"forecast": forecast}, {"first, s": first, "peak GB": peak_gb()}
+    )

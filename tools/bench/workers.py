@@ -1,0 +1,24 @@
+"""The ConvLSTM on one worker and on two, each with one thread, through Ray Train."""
+
+import pickle
+
+import torch
+
+from ice.hpc.training import trainers
+from ice.training.group import Group
+from tools.bench import networks
+from tools.bench.measure import Measured, Setup
+
+
+def train(setup: Setup, workers: str) -> Measured:
+    result = setup.fresh("workers") / "measured"
+
+    def work(group: Group) -> None:
+        torch.set_num_threads(1)
+        measured = networks.train(setup, "multitask_convlstm", "4", group)
+        if group.rank == 0:
+            result.write_bytes(pickle.dumps(measured))
+
+    with trainers(int(workers), result.parent) as group:
+        group.run(work, "bench")
+    return pickle.loads(result.read_bytes())

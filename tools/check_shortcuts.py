@@ -1,0 +1,60 @@
+"""What bfloat16 and batches of paired windows cost in validation error, on a real record.
+
+    python tools/check_shortcuts.py CUBE [--every 4] [--seeds 0 1 2]
+
+CUBE is the `cube.zarr` of the NSIDC-0051 record. Every fourth row and column is kept, so that many trainings fit
+in minutes. Nothing after 2012 is read.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+
+from ice.core import months
+from ice.seaice.convlstm import ConvLSTM
+from ice.seaice.cube import open_cube
+from ice.seaice.paper_forecaster import PaperForecaster
+from ice.seaice.record import Record
+from ice.seaice.settings import NETWORKS, Recipe, Training
+from ice.training.group import Alone
+
+VARIANTS = {
+    "multitask_convlstm": [("float32", 0), ("bfloat16", 0), ("bfloat16", 4)],
+    "multitask_cnn": [("float32", 0), ("bfloat16", 0)],
+}
+
+
+def validation_loss(record: Record, name: str, **changes: object) -> float:
+    window, batch_size = NETWORKS[name]
+    training = Training.model_validate({"epochs": 10, "batch_size": batch_size, **changes})
+    years = {"train": (1979, 2008), "validation": (2009, 2012), "test_from": 2013}
+    recipe = Recipe.model_validate({"name": name, "leads": 1, "window": window, "training": training, **years})
+    with tempfile.TemporaryDirectory() as checkpoints:
+        fitted = PaperForecaster.fit(recipe, record, Alone(), Path(checkpoints)).fitted
+    return float(fitted.loss.sel(period="validation").min())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cube", type=Path)
+    parser.add_argument("--every", type=int, default=4)
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(6))
+    arguments = parser.parse_args()
+    ConvLSTM.fuse_from = 0  # as on the full grid
+    thinned = dict.fromkeys("yx", slice(None, None, arguments.every))
+    record = Record(open_cube(arguments.cube).isel(thinned).load()).until(months.number(2012, 12))
+    rows = []
+    for seed in arguments.seeds:
+        for name, variants in VARIANTS.items():
+            for precision, pair_gap in variants:
+                loss = validation_loss(record, name, precision=precision, pair_gap=pair_gap, seed=seed)
+                rows.append((name, precision, pair_gap, loss))
+                print(seed, *rows[-1], flush=True)
+    table = pd.DataFrame(rows, columns=["network", "precision", "pair_gap", "loss"])
+    print(table.groupby(["network", "precision", "pair_gap"], sort=False).loss.agg(["mean", "sem"]))
+
+
+if __name__ == "__main__":
+    main()
