@@ -1,5 +1,8 @@
 """Bilinear interpolation as one sparse matrix."""
 
+import functools
+import math
+
 import numpy as np
 from scipy import ndimage, sparse
 
@@ -66,8 +69,15 @@ def _matrix(
 
 def fill_from_nearest(values: np.ndarray) -> np.ndarray:
     """A map with each NaN replaced by the value of the nearest cell that has one."""
-    nearest = ndimage.distance_transform_edt(np.isnan(values), return_distances=False, return_indices=True)
-    return values[tuple(nearest)]
+    return values.take(_nearest_known(np.packbits(np.isnan(values)).tobytes(), values.shape))
+
+
+@functools.lru_cache(maxsize=4)  # one map after another has the same gaps
+def _nearest_known(gaps: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    is_gap = np.unpackbits(np.frombuffer(gaps, np.uint8), count=math.prod(shape)).reshape(shape)
+    return np.ravel_multi_index(
+        ndimage.distance_transform_edt(is_gap, return_distances=False, return_indices=True), shape
+    )
 
 
 def _along_latitude(lat: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

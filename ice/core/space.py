@@ -26,6 +26,17 @@ class Grid:
     def shape(self) -> tuple[int, ...]:
         return self.lat.size, self.lon.size
 
+    @property
+    def outline(self) -> "Grid":
+        """Its first and last rows. A grid that spans them spans this one."""
+        return Grid(self.lat[[0, -1]], self.lon)
+
+    def __hash__(self) -> int:
+        return hash((self.lat.tobytes(), self.lon.tobytes()))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Grid) and np.array_equal(self.lat, other.lat) and np.array_equal(self.lon, other.lon)
+
     def matches(self, other: "Grid") -> bool:
         pairs = (self.lat, other.lat), (self.lon, other.lon)
         return self.shape == other.shape and all(np.allclose(*pair, rtol=0, atol=SAME_DEGREES) for pair in pairs)

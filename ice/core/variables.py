@@ -52,7 +52,7 @@ class Variable:
 
     def check(self, values: np.ndarray, where: object) -> None:
         """Refuse a map whose magnitude shows that its units are not what the file says."""
-        low, high = float(np.nanmin(values)), float(np.nanmax(values))
+        low, high = float(np.fmin.reduce(values, None)), float(np.fmax.reduce(values, None))
         if low < self.lowest or not self.peak[0] <= high <= self.peak[1]:
             fault = f"has an implausible magnitude for {self.long_name}: {low:.3g} to {high:.3g} {self.units}"
             raise InputError(where, fault, "Correct its units or its missing value")

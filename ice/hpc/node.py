@@ -107,6 +107,7 @@ def _ray(options: list[str], folder: Path, orders: Orders) -> Iterator[subproces
         # With 0, Ray listens on loopback and asks no DNS server for its address.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(orders.head is not None)),
         "RAY_START_HOOK": "ice.hpc.node.without_client_server",
+        "RAY_worker_niceness": "0",  # or any other process takes a core from one rank, and all wait for it
         "DASHBOARD_METRIC_PORT": "0",
         "AUTOSCALER_METRIC_PORT": "0",
     }

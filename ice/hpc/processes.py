@@ -1,5 +1,6 @@
 """Where dask runs the tasks that build the cube."""
 
+import importlib
 import signal
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -10,11 +11,16 @@ from ice.core.machine import available_cpus
 MOST_WORKERS = 32
 
 
+def _load(module: str) -> None:
+    importlib.import_module(module)
+
+
 @contextmanager
-def dask_scheduler(heavy: bool) -> Iterator[Executor]:
+def dask_scheduler(heavy: bool, module: str) -> Iterator[Executor]:
     """Threads, or processes for `heavy` reading, since the NetCDF library serves one thread at a time.
 
-    No task is still running when the block ends, even if another has failed.
+    Processes import `module` at once, while this one makes their tasks. No task is still running when the block ends,
+    even if another has failed.
     """
     workers = min(available_cpus(), MOST_WORKERS)
     if heavy and workers > 1:
@@ -23,6 +29,8 @@ def dask_scheduler(heavy: bool) -> Iterator[Executor]:
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to answer
         pool = ProcessPoolExecutor(workers, initializer=signal.signal, initargs=deaf, env=one_thread)
+        for _ in range(workers):
+            pool.submit(_load, module)
     else:
         pool = ThreadPoolExecutor(workers)
     with pool:

@@ -110,11 +110,16 @@ def _usable(nodes: list[Node]) -> list[Node]:
 def _train(work: Work, name: str, layout: Layout, backend: str, stop: Path, state: Path) -> None:
     """One attempt. Ray trains nothing under the name of a finished run, so `state` is a new folder each time."""
     import ray.train.torch
+    from ray.train.v2.api.config import FailureConfig
 
     from ice.hpc.ranks import FileRendezvous, work_as_rank
 
     state.mkdir()
-    no_retries: dict[str, Any] = {"controller_failure_limit": 0}  # or Ray would wait for room without end
+    run_options: dict[str, Any] = {
+        "failure_config": FailureConfig(controller_failure_limit=0),  # or it waits for room without end
+        # Ray trains in a second thread, whose own heap would be too small to keep the largest tensors in.
+        "worker_runtime_env": {"env_vars": {"MALLOC_ARENA_MAX": "1"}},
+    }
     with _relayed_logs() as queue:
         rank = functools.partial(work_as_rank, work, backend, layout, queue, state / "rendezvous", stop)
         trainer = ray.train.torch.TorchTrainer(
@@ -125,11 +130,7 @@ def _train(work: Work, name: str, layout: Layout, backend: str, stop: Path, stat
                 use_gpu=layout.on_gpus,
                 resources_per_worker={"CPU": layout.threads, "GPU": int(layout.on_gpus)},
             ),
-            run_config=ray.train.RunConfig(
-                name=name,
-                storage_path=str(state),
-                failure_config=ray.train.FailureConfig(**no_retries),
-            ),
+            run_config=ray.train.RunConfig(name=name, storage_path=str(state), **run_options),
         )
         _in_thread(trainer.fit)
 

@@ -39,6 +39,7 @@ class Inputs:
         else:
             centred = self.products[:, rows] - self.products[np.ix_(rows, rows)].mean(axis=0)
             centred -= centred.mean(axis=1, keepdims=True)
+            centred = centred.astype(np.float32)  # as the products were, and twice as fast
             squares, axes = _leading(centred[rows])
             axes = (axes - axes.mean(axis=0)) / np.sqrt(squares)
         axes /= np.sqrt(squares.sum() / len(rows))

@@ -88,7 +88,7 @@ class Maps:
 
     def checked(self, years: Sequence[int], maps: Iterator[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
         for year, values in zip(years, maps, strict=True):
-            if masked := int(np.isnan(values).sum()):
+            if masked := np.count_nonzero(np.isnan(values)):
                 if masked > MOST_MASKED * values.size or not isinstance(self.space, Grid):
                     continue
                 values, self.filled_cells = fill_from_nearest(values), max(self.filled_cells, masked)
@@ -159,7 +159,7 @@ def _try_out(maps: Maps, target: Space | None) -> None:
         raise InputError(maps.where, "has no complete summer, June to August", "Add the missing months")
     try:
         if target is not None or isinstance(maps.space, Grid):
-            maps.space.onto(target or _GREENLAND)
+            maps.space.onto(target.outline if isinstance(target, Grid) else target or _GREENLAND)
     except CoverageError as error:
         fault = f"does not span {'Greenland' if target is None else 'the training grid'}: {error}"
         raise InputError(maps.where, fault, "Use fields that cover it") from None

@@ -5,6 +5,8 @@ moved onto the model's grid and applied to the raw maps, and the baseline is sub
 afterwards. No run then waits for another, and no map is ever interpolated.
 """
 
+import functools
+import itertools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -15,23 +17,34 @@ import xarray as xr
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
 from ice.core.space import Space
+from ice.core.store import signatures
 from ice.melt.baseline import baseline_mean
 from ice.melt.datasets import Dataset, Maps
 from ice.melt.emulator import HIDDEN_UNITS, WEIGHTS_FILE, Emulator
 from ice.melt.network import UNITS
 from ice.sources.run_table import run_coords
 
+SUMMERS_AT_ONCE = 48
+
 
 def first_layer_sums(dataset: Dataset, model: Path, space: Space) -> np.ndarray:
     """One row for each summer: its year, its Greenland mean, then every hidden unit's sum."""
-    hidden = safetensors.numpy.load_file(model / WEIGHTS_FILE)["hidden_weight"]
-    weights = np.column_stack([space.greenland_weights(), hidden.reshape(len(hidden), -1)])
     maps = Maps(dataset)
-    folded = maps.space.onto(space).T @ weights
-    rows = [(year, *(values @ folded)) for year, values in maps.summers(dataset.years)]
+    folded = _folded(signatures([model / WEIGHTS_FILE])[0], space, maps.space)
+    summers, rows = maps.summers(dataset.years), []
+    while some := list(itertools.islice(summers, SUMMERS_AT_ONCE)):
+        years, values = zip(*some, strict=True)
+        rows.append(np.column_stack([years, np.array(values, float) @ folded]))
     if not rows:
         raise InputError(maps.where, "has masked or missing cells in every summer", "Use a complete field")
-    return np.array(rows)
+    return np.concatenate(rows)
+
+
+@functools.lru_cache(maxsize=2)  # a model's runs follow one another
+def _folded(signature: tuple[str, int, int], trained_on: Space, space: Space) -> np.ndarray:
+    """The first layer in that file of weights, moved onto another grid."""
+    hidden = safetensors.numpy.load_file(signature[0])["hidden_weight"]
+    return space.onto(trained_on).T @ np.column_stack([trained_on.greenland_weights(), hidden.reshape(len(hidden), -1)])
 
 
 def project_model(

@@ -7,8 +7,10 @@ the smaller one that does the same to blocks. Maps are (batch, y, x, channel).
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+
+FEW_CHANNELS = 8
 
 
 class Blocks(NamedTuple):
@@ -46,7 +48,17 @@ class Blocks(NamedTuple):
         return values.unflatten(-1, (parts, -1)).tile(self.cells).flatten(-2)
 
 
-def convolved(maps: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
-    """The grid keeps its size."""
-    padding = [side // 2 for side in kernel.shape[2:]]
+def convolved(maps: Tensor, kernel: Tensor, bias: Tensor | None = None, padded: bool = True) -> Tensor:
+    padding = [side // 2 * padded for side in kernel.shape[2:]]
     return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, padding=padding).permute(0, 2, 3, 1)
+
+
+class BlockConv2d(nn.Conv2d):
+    """It works in blocks if it has few channels on either side. Its padding is none, or keeps the grid's size."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        if min(self.in_channels, self.out_channels) > FEW_CHANNELS:
+            return super().forward(maps)
+        blocks, bias = Blocks.suiting(maps := maps.permute(0, 2, 3, 1), self.kernel_size[0]), self.get_parameter("bias")
+        maps = convolved(blocks.packed(maps), blocks.kernel(self.weight), blocks.each(bias), self.padding != (0, 0))
+        return blocks.unpacked(maps).permute(0, 3, 1, 2)

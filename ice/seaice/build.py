@@ -20,7 +20,7 @@ from ice.core.errors import InputError
 from ice.core.progress import Meter
 from ice.core.store import STAMP
 from ice.core.variables import ICE_PREDICTORS
-from ice.seaice.cube import SICONC_ATTRS, mean_of, open_cube
+from ice.seaice.cube import SICONC_ATTRS, chunk_file, mean_of, open_cube
 from ice.seaice.extent import EXTENT_ATTRS
 from ice.seaice.month_writer import MonthWriter
 from ice.sources.concentration.months import MonthSource
@@ -156,6 +156,6 @@ def _carry_over(earlier: Path, path: Path, made_from: dict[int, str], first: int
     unchanged = table[table.observed & (table.made_from == pd.Series(made_from).reindex(table.index))]
     for month, step in unchanged.step.items():
         for name in names:
-            if (chunk := earlier / name / f"{step}.0.0").exists():  # a blank chunk has no file
-                shutil.copyfile(chunk, path / name / f"{month - first}.0.0")
+            if (chunk := chunk_file(earlier, name, step)).exists():  # a blank chunk has no file
+                shutil.copyfile(chunk, chunk_file(path, name, month - first))
     return unchanged.to_dict("index")

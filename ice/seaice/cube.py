@@ -23,6 +23,11 @@ def open_cube(path: Path) -> xr.Dataset:
     return cube.set_coords("crs")
 
 
+def chunk_file(cube: Path, name: str, step: int) -> Path:
+    """Where version 2 of Zarr keeps one month's map."""
+    return cube / name / f"{step}.0.0"
+
+
 def mean_of(predictor: str) -> str:
     """The name of a predictor's series of Arctic means."""
     return f"{predictor}_mean"

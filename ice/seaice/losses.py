@@ -52,16 +52,16 @@ class PaperLoss(nn.Module):
 
     def forward(self, windows: Months, maps: Tensor, extents: Tensor, calendar: Tensor) -> Tensor:
         forecast, extent = self.network(windows)
-        known, maps = ~maps.isnan(), maps.nan_to_num()
+        known = ~maps.isnan()
         loss = self.map_scale * (_mean_square(forecast - maps, known) + 1e-12).sqrt()  # the root has no slope at zero
         if extent is not None:
-            error = (extent - extents.nan_to_num()) * self.extent_scale
+            error = (extent - extents) * self.extent_scale
             return loss + self.extent_weight * _mean_square(error, ~extents.isnan())
         if self.soft_extent is not None:
-            error = self.soft_extent(forecast, calendar, known) - self.soft_extent(maps, calendar, known)
+            error = self.soft_extent(forecast, calendar, known) - self.soft_extent(maps.nan_to_num(), calendar, known)
             return loss + self.extent_weight * _mean_square(error, known.any(-1))
         return loss
 
 
 def _mean_square(error: Tensor, known: Tensor) -> Tensor:
-    return (error * known).square().flatten(1).sum(1) / known.flatten(1).sum(1).clamp(min=1)
+    return error.where(known, 0).square().flatten(1).sum(1) / known.flatten(1).count_nonzero(1).clamp(min=1)

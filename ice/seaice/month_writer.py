@@ -15,7 +15,7 @@ from ice.core.errors import InputError
 from ice.core.polar import polar_grid
 from ice.core.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
-from ice.seaice.cube import mean_of
+from ice.seaice.cube import chunk_file, mean_of
 from ice.seaice.extent import map_extent
 from ice.sources.concentration.maps import IceMap
 from ice.sources.concentration.months import MonthSource
@@ -55,7 +55,7 @@ class MonthWriter:
 
     def __call__(self, inputs: dict[int, tuple[MonthSource, MonthFields | None]], first: int) -> dict[int, dict]:
         """Write these months' maps into a cube that begins with the month `first`. Returns their rows of the series."""
-        array = functools.cache(lambda name: zarr.open_array(self.cube / name, mode="r+", zarr_format=2))
+        array = functools.cache(lambda name: zarr.open_array(self.cube / name, mode="r", zarr_format=2))
         return {month: self._write(*files, array, month - first) for month, files in inputs.items()}
 
     def _write(
@@ -75,15 +75,19 @@ class MonthWriter:
             "area": (filled * area).sum() / 1e8,
         }
 
-        arctic = area * (self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM)
+        is_arctic = self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM
+        arctic_area = area[is_arctic]
         for name, values in era5.read(self.grid.x.to_numpy(), self.grid.y.to_numpy(), ocean) if era5 else ():
-            known = ~np.isnan(values)
-            maps[name], row[mean_of(name)] = values, np.average(values[known], weights=arctic[known])
+            northern = values[is_arctic]
+            known = ~np.isnan(northern)
+            maps[name], row[mean_of(name)] = values, np.average(northern[known], weights=arctic_area[known])
 
         digest = hashlib.sha1(usedforsecurity=False)
         for name, values in maps.items():
-            array(name)[step] = values
-            digest.update(values.tobytes())
+            stored = np.ascontiguousarray(values, array(name).dtype)
+            # A month is one chunk. Zarr's own way to store it takes several times as long as compressing it.
+            chunk_file(self.cube, name, step).write_bytes(array(name).compressors[0].encode(stored))
+            digest.update(stored.data)
         return {**row, "digest": digest.hexdigest()[:16]}
 
     def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:

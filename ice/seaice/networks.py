@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ice.seaice.blocks import Blocks, convolved
+from ice.seaice.blocks import BlockConv2d
 from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.windows import Months, Reader, as_batch, windows_ending
 from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
 
 KERNEL = 5
-FEW_FILTERS = 8
 FORECASTS_AT_ONCE = 12
 CACHED_BYTES = 12e6  # a CPU takes this much input through all the convolutions at a time, to keep it in its cache
 TUNED_FEATURES = 10_304  # the multi-task root's, for which the default learning rate suits the first dense layer
@@ -60,16 +59,12 @@ LAYOUTS = {
 }
 
 
-class MonthsAsChannels(nn.Conv2d):
+class MonthsAsChannels(BlockConv2d):
     """A convolution from windows of months to (window, filter, y, x)."""
 
     def forward(self, windows: Months) -> Tensor:  # type: ignore[override]
         maps = as_batch([torch.cat(list(window), -1) if len(window) > 1 else window[0] for window in windows])
-        if self.out_channels > FEW_FILTERS or self.padding == (0, 0):
-            return super().forward(maps.permute(0, 3, 1, 2))
-        blocks = Blocks.suiting(maps, KERNEL)
-        maps = convolved(blocks.packed(maps), blocks.kernel(self.weight), blocks.each(self.get_parameter("bias")))
-        return blocks.unpacked(maps).permute(0, 3, 1, 2)
+        return super().forward(maps.permute(0, 3, 1, 2))
 
 
 class PaperNetwork(nn.Module):
@@ -128,7 +123,7 @@ def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequ
         if depth == 0 and layout.recurrent:
             layers.append(ConvLSTM(shape.channels, filters, KERNEL, peephole))
         else:
-            layers.append((nn.Conv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding=padding))
+            layers.append((BlockConv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding=padding))
         size, before = [side + 2 * padding - KERNEL + 1 for side in size], filters
     layers.append(nn.ReLU()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return layers, before * math.prod(size)

@@ -16,6 +16,7 @@ import deflate
 import h5py
 import netCDF4
 import numpy as np
+from h5py._objects import phil
 
 from ice.core.errors import InputError, reading
 from ice.core.store import signatures
@@ -54,7 +55,9 @@ class StoredMaps:
             raise InputError(path, f"has chunks of {math.prod(chunks):,} values", "Write it again in smaller ones")
         if is_chunked and variable.dtype in (np.float32, np.float64) and _ENCODING.isdisjoint(variable.ncattrs()):
             codes = np.append(getattr(variable, "missing_value", []), getattr(variable, "_FillValue", _DEFAULT_FILL))
-            missing = tuple(set(codes.astype(variable.dtype).tolist())) if codes.dtype.kind == "f" else None
+            missing = (
+                tuple(set(codes[~np.isnan(codes)].astype(variable.dtype).tolist())) if codes.dtype.kind == "f" else None
+            )
         ranges = tuple(part if isinstance(part, range) else range(part, part + 1) for part in box)
         depth = chunks[time_axis] if is_chunked else 1
         return cls(signatures([path])[0], variable.name, time_axis, ranges, shape, depth, missing)
@@ -70,7 +73,8 @@ class StoredMaps:
             for _, own in itertools.groupby(steps, lambda step: (step // self.depth, step % self.depth // most)):
                 wanted, box = list(own), list(self.box)
                 box[self.time_axis] = span = range(min(wanted), max(wanted) + 1)
-                maps = np.moveaxis(read_box(box), self.time_axis, 0).reshape(len(span), *self.map_shape)
+                maps = read_box(box)
+                maps = (np.moveaxis(maps, self.time_axis, 0) if self.time_axis else maps).reshape(-1, *self.map_shape)
                 yield from (maps[step - span.start] for step in wanted)
 
     @contextmanager
@@ -92,11 +96,13 @@ def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) ->
     count = math.prod(
         math.ceil(max(size, part.stop) / side) for size, part, side in zip(data.shape, whole, shape, strict=True)
     )
-    if filters not in _PIPELINES or not dtype.isnative or data.id.get_num_chunks() != count:
-        return None
+    with phil:
+        if filters not in _PIPELINES or not dtype.isnative or data.id.get_num_chunks() != count:
+            return None
 
     def chunk(corner: tuple[int, ...]) -> np.ndarray:
-        skipped, stored = data.id.read_direct_chunk(corner)
+        with phil:  # h5py's lock, which this call does not take by itself
+            skipped, stored = data.id.read_direct_chunk(corner)
         if skipped:  # a filter that gained nothing on this chunk
             return data[tuple(slice(start, start + side) for start, side in zip(corner, shape, strict=True))]
         try:
@@ -106,13 +112,19 @@ def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) ->
         return (_unshuffled(planes, dtype.itemsize) if len(filters) > 1 else planes).view(dtype).reshape(shape)
 
     def read_box(box: Box) -> np.ndarray:
-        values = np.empty([len(part) for part in box], dtype)
-        starts = [range(part.start - part.start % side, part.stop, side) for part, side in zip(box, shape, strict=True)]
-        for corner in itertools.product(*starts):
-            here, there = zip(*map(_overlap, box, corner, shape), strict=True)
-            values[here] = chunk(corner)[there]
+        if tuple(map(len, box)) == shape and not any(part.start % side for part, side in zip(box, shape, strict=True)):
+            values = chunk(tuple(part.start for part in box))
+        else:
+            values = np.empty([len(part) for part in box], dtype)
+            starts = [
+                range(part.start - part.start % side, part.stop, side) for part, side in zip(box, shape, strict=True)
+            ]
+            for corner in itertools.product(*starts):
+                here, there = zip(*map(_overlap, box, corner, shape), strict=True)
+                values[here] = chunk(corner)[there]
         for code in missing:
-            np.copyto(values, np.nan, where=values == code)
+            if (masked := values == code).any():
+                values = np.where(masked, np.nan, values)
         return values
 
     return read_box
@@ -126,4 +138,12 @@ def _overlap(wanted: range, start: int, side: int) -> tuple[slice, slice]:
 
 def _unshuffled(planes: np.ndarray, width: int) -> np.ndarray:
     """The shuffle filter stores the first byte of every value, then the second, and so on."""
-    return np.stack(list(planes.reshape(width, -1)), axis=1).ravel()
+    parts = list(planes.reshape(width, -1))
+    while len(parts) > 1:  # join neighbours into words of twice the size, which NumPy does a vector at a time
+        size, joined = parts[0].itemsize, []
+        for low, high in zip(parts[::2], parts[1::2], strict=True):
+            joined.append(word := high.astype(f"<u{2 * size}"))
+            word <<= 8 * size
+            word |= low
+        parts = joined
+    return parts[0]

@@ -54,23 +54,15 @@ class MonthlyFiles:
 
         A cell that is masked in any month is NaN. Only the season is read.
         """
-        wanted = [(year, self.steps[year, month]) for year in years for month in season]
-        for _, parts in itertools.groupby(_weighted_sums(wanted), key=lambda part: part[0]):
-            _, totals, days = zip(*parts, strict=True)
-            yield sum(totals[1:], totals[0]) / sum(days)
-
-
-def _weighted_sums(wanted: list[tuple[int, _Step]]) -> Iterator[tuple[int, np.ndarray, int]]:
-    """The year, the sum of values times days, and the days, for each stretch of a year within a file."""
-    for file, in_file in itertools.groupby(wanted, key=lambda pair: pair[1].file):
-        own = list(in_file)
-        maps = zip(own, file.maps.read([step.position for _, step in own]), strict=True)
-        for year, in_year in itertools.groupby(maps, key=lambda pair: pair[0][0]):
-            total, days = np.zeros(file.maps.map_shape), 0
-            for (_, step), values in in_year:
-                total += values * np.float64(step.days)
-                days += step.days
-            yield year, file.axes.ordered(total) * file.factor + file.offset * days, days
+        wanted = [self.steps[year, month] for year in years for month in season]
+        by_file = itertools.groupby(wanted, key=lambda step: step.file)
+        maps = itertools.chain.from_iterable(file.read([step.position for step in own]) for file, own in by_file)
+        for first in range(0, len(wanted), len(season)):
+            days = [step.days for step in wanted[first : first + len(season)]]
+            mean = next(maps) * (days[0] / sum(days))
+            for count in days[1:]:
+                mean += next(maps) * (count / sum(days))
+            yield mean
 
 
 class _File:
@@ -92,6 +84,10 @@ class _File:
             self.credit = str(getattr(file, "further_info_url", ""))
             self.generated = bool(getattr(file, "generated", False))
 
+    def read(self, positions: list[int]) -> Iterator[np.ndarray]:
+        for values in map(self.axes.ordered, self.maps.read(positions)):
+            yield values if (self.factor, self.offset) == (1, 0) else values * self.factor + self.offset
+
 
 def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> list[cftime.datetime]:
     """A date within each step. CESM stamps a month's mean at the first instant of the next month."""
@@ -103,7 +99,7 @@ def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> li
     steps = dates(time, path, values)
     if not has_bounds and "case" in file.ncattrs() and all(date.day == 1 for date in steps):
         steps = [date - datetime.timedelta(days=1) for date in steps]
-    if len({(date.year, date.month) for date in steps}) < len(set(steps)):
+    if len({(date.year, date.month) for date in steps}) < len(np.unique(values)):
         raise InputError(path, "has several steps in a month", "Use monthly means")
     return steps
 

@@ -1,5 +1,6 @@
 """Small reads through netCDF4, which opens a file several times faster than xarray."""
 
+import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,7 +43,14 @@ def dates(time: netCDF4.Variable, path: Path, values: np.ndarray | None = None) 
     values = np.atleast_1d(floats(time[...]) if values is None else values)
     if not np.isfinite(values).all():
         raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
-    return cftime.num2date(values, getattr(time, "units", ""), getattr(time, "calendar", "standard")).tolist()
+    return list(
+        _dates(values.astype(float).tobytes(), getattr(time, "units", ""), getattr(time, "calendar", "standard"))
+    )
+
+
+@functools.lru_cache(maxsize=8)  # the members of a run have one axis
+def _dates(values: bytes, units: str, calendar: str) -> np.ndarray:
+    return cftime.num2date(np.frombuffer(values), units, calendar)
 
 
 def texts(variable: netCDF4.Variable) -> list[str]:
@@ -74,15 +82,19 @@ class Axes:
         latitudes, longitudes = floats(lat[:]).astype(float), floats(lon[:]).astype(float)
         self.kept_rows = keep(latitudes) if keep else slice(None)
         latitudes = latitudes[self.kept_rows]
-        self.rows, self.columns = standard_order(latitudes, longitudes)
-        self.grid = Grid(latitudes[self.rows], wrap(longitudes)[self.columns])
+        rows, columns = standard_order(latitudes, longitudes)
+        self.grid = Grid(latitudes[rows], wrap(longitudes)[columns])
+        orders = (-2, rows, latitudes.size), (-1, columns, longitudes.size)
+        self._shuffles = [(axis, order) for axis, order, size in orders if not np.array_equal(order, range(size))]
         if not (np.all(np.diff(self.grid.lat) > 0) and np.all(abs(latitudes) < 90.1) and np.isfinite(longitudes).all()):
             raise InputError(path, "has damaged latitudes or longitudes", "Copy or download it again")
 
     def ordered(self, maps: np.ndarray) -> np.ndarray:
         """From the file's order on the last two axes to that of `grid`."""
         maps = maps.swapaxes(-1, -2) if self.transposed else maps
-        return maps.take(self.rows, -2).take(self.columns, -1)
+        for axis, order in self._shuffles:
+            maps = maps.take(order, axis)
+        return maps
 
 
 def find_axis(file: netCDF4.Dataset, variable: netCDF4.Variable, *names: str) -> netCDF4.Variable | None:

@@ -12,6 +12,7 @@ from ice.hpc.processes import dask_scheduler
 from ice.hpc.site import Site
 from ice.seaice.build import UNFINISHED, Inputs, build_cube
 from ice.seaice.cube import open_cube
+from ice.seaice.month_writer import MonthWriter
 from ice.seaice.record import Record
 from ice.seaice.settings import Data, Prepare
 from ice.sources import concentration, era5, extent_index
@@ -75,7 +76,8 @@ def _scheduler(files: Files, store: Store, prepare: Prepare) -> AbstractContextM
         site = Site.load(prepare.site) if prepare.site else Site()
         return slurm_executor(prepare.jobs, prepare, site, store.path("dask-logs"), store.drafts)
     sizes = signatures(files.concentration + files.era5)
-    return dask_scheduler(sum(size for name, size, _ in sizes if not name.lower().endswith(".bin")) > HEAVY_BYTES)
+    packed = sum(size for name, size, _ in sizes if not name.lower().endswith(".bin"))
+    return dask_scheduler(packed > HEAVY_BYTES, MonthWriter.__module__)
 
 
 def current_record(data: Data, store: Store) -> Record:

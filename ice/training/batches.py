@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 
 from ice.training.group import Group
 
@@ -55,6 +56,10 @@ def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoc
 
     pending: deque[Future[Share]] = deque()
     with ThreadPoolExecutor(1) as reader:
+        # A second team of threads would take the cores from the step. Each thread keeps its own number.
+        threads = torch.get_num_threads()
+        reader.submit(lambda: (torch.get_num_threads(), torch.set_num_threads(1))).result()
+        torch.set_num_threads(threads)
         for batch in batches:
             pending.append(reader.submit(read, batch))
             if len(pending) > READ_AHEAD:

@@ -8,7 +8,6 @@ fastest. The network cases need only PyTorch and NumPy: without Keras, plain PyT
 
 import argparse
 import csv
-import importlib
 import importlib.util
 import itertools
 import multiprocessing
@@ -20,10 +19,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tools.bench.measure import Measured, Setup
+from tools.bench.measure import Measured, Setup, Side, call
 
 LONG_SECONDS = 60  # a peer that takes longer is timed once
-Side = tuple[str, ...]  # a module of this package, a function in it, and that function's options
 
 
 @dataclass(frozen=True)
@@ -57,13 +55,9 @@ def cases(device: str) -> dict[str, Case]:
     }
 
 
-def _call(side: Side, setup: Setup) -> Measured:
-    return getattr(importlib.import_module(f"tools.bench.{side[0]}"), side[1])(setup, *side[2:])
-
-
 def measure(side: Side, setup: Setup) -> Measured:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        result = process.submit(_call, side, setup).result()
+        result = process.submit(call, side, setup).result()
     notes = ", ".join(f"{name} {value:.3g}" for name, value in result.notes.items())
     print(f"  {' '.join(side):62} {np.median(result.seconds):9.4g} s  {notes}", flush=True)
     return result

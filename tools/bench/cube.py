@@ -1,6 +1,7 @@
 """Ten years of monthly 0.25° ERA5 to the cube, by ice and by xarray's `interp`."""
 
 import multiprocessing
+import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from itertools import repeat
 from pathlib import Path
@@ -16,6 +17,7 @@ from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from tools.bench.measure import Measured, Setup, timed, weather
 
+_ONE_READER = threading.Lock()  # or the NetCDF library may crash
 YEARS = (2001, 2010)
 COMPARED = ["ps", "sfcWind", "huss", "tas", "rsds", "rlds", "prra", "prsn"]  # ice also fills tos along the coasts
 
@@ -27,11 +29,11 @@ def generate(folder: Path) -> None:
     for year, times in record.time.groupby("time.year"):
         data = generate_era5(times.to_numpy(), 0.25)
         for name, (_, _, size) in VARIABLES.items():
-            # ERA5 is stored in 16 bits, which is why it compresses.
-            values = data[name].to_numpy() + np.float32(0.05 * size) * weather(random, data[name].shape)
-            step = 2 ** np.floor(np.log2(size / 2**13))
-            data[name].data = (np.round(values / step) * step).astype(np.float32)
-        data.to_netcdf(folder / f"era5_{year}.nc", encoding={name: {"zlib": True, "complevel": 1} for name in data})
+            data[name].data += np.float32(0.05 * size) * weather(random, data[name].shape)
+        data.to_netcdf(
+            folder / f"era5_{year}.nc",
+            encoding={name: {"zlib": True, "complevel": 1} for name in data},
+        )
 
 
 def _answers(cube: Path) -> dict[str, np.ndarray]:
@@ -48,7 +50,8 @@ def ours(setup: Setup) -> Measured:
 
 
 def _one_year(path: Path, grid: xr.Dataset, cube: Path) -> None:
-    data = xr.load_dataset(path).rename(valid_time="time")
+    with _ONE_READER:
+        data = xr.load_dataset(path).rename(valid_time="time")
     vapour = 611.21 * np.exp(17.502 * (data.d2m - 273.16) / (data.d2m - 32.19))
     fields = {"ps": data.sp, "sfcWind": data.si10, "huss": 0.621981 * vapour / (data.sp - 0.378019 * vapour)}
     fields |= {"tas": data.t2m, "rsds": data.ssrd / 86_400, "rlds": data.strd / 86_400, "tos": data.sst}

@@ -1,7 +1,6 @@
 """The papers' networks in Keras, with their batches ready in memory."""
 
 import os
-import time
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -66,16 +65,16 @@ def _ready(model: keras.Model, windows: np.ndarray) -> tf.Tensor:
 
 
 def train(setup: Setup, name: str, size: str, policy: str, way: str) -> Measured:
-    batch, problem, ends = int(size), Problem.generated(), []
+    batch, problem = int(size), Problem.generated()
     model, (windows, maps, extents) = _model(setup, name, policy, way, problem.ocean), problem.batch(name, batch)
     batches = tf.data.Dataset.from_tensors((_ready(model, windows), (maps, extents)))
     forecast = model.predict(batches, verbose=0)[0].astype(np.float32)[:, problem.ocean]
     warming, history = timed(lambda: model.fit(batches, epochs=CHECKED_STEPS, verbose=0, shuffle=False))
-    clock = keras.callbacks.LambdaCallback(on_train_batch_end=lambda *_: ends.append(time.perf_counter()))
-    model.fit(batches.repeat(steps_of(name, batch, setup) // 2 + 1), verbose=0, shuffle=False, callbacks=[clock])
+    steps = steps_of(name, batch, setup)
+    seconds, _ = timed(lambda: model.fit(batches.repeat(steps), verbose=0, shuffle=False))
     losses = np.array(history.history["loss"])
     answers = {"forecast": forecast, "fall in loss": losses[0] - losses[1:]}
-    return Measured((np.diff(ends) / batch).tolist(), answers, {"first steps, s": warming, "peak GB": peak_gb()})
+    return Measured([seconds / steps / batch], answers, {"first steps, s": warming, "peak GB": peak_gb()})
 
 
 def hindcast(setup: Setup, policy: str, way: str) -> Measured:

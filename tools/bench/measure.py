@@ -1,5 +1,6 @@
 """What every side of a benchmark is given, and what it returns."""
 
+import importlib
 import resource
 import shutil
 import time
@@ -11,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 Result = TypeVar("Result")
+Side = tuple[str, ...]  # a module of this package, a function in it, and that function's options
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,15 @@ class Setup:
     device: str
 
     def made(self, name: str, make: Callable[[Path], object]) -> Path:
-        """A folder of inputs, which is generated once."""
+        """A folder of inputs, which is generated once. It is read through, so that every side finds it in memory."""
         if not (self.folder / name).exists():
             draft = self.fresh("draft")
             make(draft)
             draft.rename(self.folder / name)
+        for path in filter(Path.is_file, (self.folder / name).rglob("*")):
+            with path.open("rb") as file:
+                while file.read(2**20):
+                    pass
         return self.folder / name
 
     def fresh(self, name: str) -> Path:
@@ -44,6 +50,10 @@ class Measured:
         if name == "error":
             return max(0.0, float(ours / theirs) - 1)
         return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+
+
+def call(side: Side, setup: Setup) -> Measured:
+    return getattr(importlib.import_module(f"tools.bench.{side[0]}"), side[1])(setup, *side[2:])
 
 
 def timed(function: Callable[[], Result]) -> tuple[float, Result]:

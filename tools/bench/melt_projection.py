@@ -70,8 +70,9 @@ def _import_all(_: object) -> None:
 
 def ours(setup: Setup) -> Measured:
     """All of `ice melt project`, once Ray and its workers are up."""
-    folder, output, began = setup.made("melt", generate), setup.fresh("melt-output"), time.perf_counter()
+    folder, output = setup.made("melt", generate), setup.fresh("melt-output")
     shutil.copytree(folder / "trained/models", output / "models")
+    began = time.perf_counter()
     with cluster(), task_pool(None) as fan_out:
         list(fan_out(_import_all, dict.fromkeys(map(str, range(available_cpus())))))
         start_up = time.perf_counter() - began - 1
@@ -88,7 +89,7 @@ def _summers(path: Path, years: slice = slice(None)) -> xr.DataArray:
         tas = data.tas.sel(time=years)
         tas = tas.isel(time=tas.time.dt.month.isin([6, 7, 8])).load()
     days = tas.time.dt.days_in_month.astype(np.float32)
-    means = (tas * days).coarsen(time=3).sum(skipna=False) / 92
+    means = (tas * days).coarsen(time=3).reduce(np.sum) / 92
     return means.assign_coords(time=means.time.dt.year).rename(time="year")
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ from tools.bench.problem import (
     window_of,
 )
 
+EXAMPLES, WARM_STEPS = 416, 2  # as in 35 years
+
 
 def _network(setup: Setup, name: str, save: bool = True) -> PaperNetwork:
     network = build_network(name, Shape(window_of(name), *GRID, CHANNELS, 1, CELLS), seed=0)
@@ -46,19 +49,26 @@ def _readers(device: torch.device) -> list[Reader]:
     targets = np.column_stack([problem.maps, problem.extents, np.zeros(MONTHS)])
     readers = [(problem.months.__getitem__, compute_dtype("auto", device)), (targets.__getitem__, torch.float32)]
     kept = [[read(month) for month in range(MONTHS)] for read in cached_months(readers, 0, device, 1e9)]
-    return [lambda month, own=own: own[month % MONTHS] for own in kept]  # type: ignore[misc]
+    # A long record repeats them. Each month is its own tensor, so that windows share no more than real ones would.
+    return [[own[month % MONTHS][:] for month in range(EXAMPLES + MONTHS)].__getitem__ for own in kept]
+
+
+class _Enough(Exception):
+    pass
 
 
 class _Clock(torch.nn.Module):
-    """Notes when each step begins."""
+    """Notes when each step begins, and ends the training after `steps`."""
 
-    def __init__(self, loss: PaperLoss) -> None:
+    def __init__(self, loss: PaperLoss, steps: int) -> None:
         super().__init__()
-        self.loss = loss
+        self.loss, self.steps = loss, steps
         self.began: list[float] = []
 
     def forward(self, *arguments: Any) -> torch.Tensor:
         self.began.append(time.perf_counter())
+        if len(self.began) > self.steps:
+            raise _Enough
         return self.loss(*arguments)
 
 
@@ -75,11 +85,14 @@ def train(setup: Setup, name: str, size: str, group: Group | None = None) -> Mea
     first = range(window - 1, window - 1 + batch)
     forecast = np.array([cells[0] for cells, _ in loss.network.forecasts(inputs, first)])
     warming, losses = timed(lambda: run(loss, first, CHECKED_STEPS))
-    steps, clock = steps_of(name, batch, setup), _Clock(loss)
-    run(clock, range(window - 1, window - 1 + batch * (steps + 2)), 1)
-    seconds = np.diff(clock.began)[1:] / batch
+    with suppress(_Enough):
+        run(
+            clock := _Clock(loss, WARM_STEPS + steps_of(name, batch, setup)),
+            range(window - 1, window - 1 + EXAMPLES),
+            999,
+        )
     return Measured(
-        seconds.tolist() if setup.device == "cpu" else [seconds.mean()],  # a GPU's steps overlap
+        [np.diff(clock.began)[WARM_STEPS:].mean() / batch],
         {"forecast": forecast, "fall in loss": losses[0] - np.array(losses[1:])},
         {"first steps, s": warming, "peak GB": peak_gb()},
     )

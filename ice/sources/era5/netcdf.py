@@ -1,6 +1,7 @@
 """ERA5 in NetCDF, from the old Climate Data Store (`time`, packed, `expver`) or the new (`valid_time`)."""
 
 import functools
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ice.sources.era5.fields import Field, northern_rows
 from ice.sources.netcdf import Axes, dates, find_axis, opened
 
 _LEVELS = ("level", "pressure_level", "plev", "isobaricInhPa")
+_thread = threading.local()  # each works through a year of its own
 
 
 def scan(path: Path) -> list[Field]:
@@ -57,9 +59,10 @@ def _maps(stored: StoredMaps, steps: Sequence[int]) -> Iterable[np.ndarray]:
     """Monthly means are asked for one by one, but the Climate Data Store puts many in a chunk."""
     if len(steps) > 1 or stored.depth == 1:
         return stored.read(steps)
-    return [_twelve_steps(stored, steps[0] // 12 * 12)[steps[0] % 12]]
+    if not hasattr(_thread, "year"):
+        _thread.year = functools.lru_cache(maxsize=12)(_twelve_steps)  # room for every variable
+    return [_thread.year(stored, steps[0] // 12 * 12)[steps[0] % 12]]
 
 
-@functools.lru_cache(maxsize=12)  # a year of every variable
 def _twelve_steps(stored: StoredMaps, first: int) -> list[np.ndarray]:
     return list(stored.read(range(first, min(first + 12, stored.step_count))))

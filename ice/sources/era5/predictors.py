@@ -80,7 +80,7 @@ class MonthFields:
         weights, covered = _weights(*(axis.astype(float).tobytes() for axis in (field.grid.lat, field.grid.lon, x, y)))
         values = mean_of_known(weights, values.astype(np.float32, copy=False).ravel()).reshape(ocean.shape)
         wanted = covered & ocean if name == "tos" else covered
-        if np.isnan(values[wanted]).mean() > (MOST_SEA_AS_LAND if name == "tos" else 0):
+        if np.count_nonzero(np.isnan(values) & wanted) > (name == "tos") * MOST_SEA_AS_LAND * np.count_nonzero(wanted):
             raise InputError(
                 field.path, f"has missing values of {field.name} in {months.label(self.month)}", "Download it again"
             )
