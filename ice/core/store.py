@@ -9,7 +9,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,9 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
+    except (OSError, RuntimeError):
+        _check_room(draft.with_name(f"{draft.name}.probe"), path)
+        raise
     finally:
         _remove(draft)
 
@@ -88,10 +91,12 @@ class Store:
         return self.root / name
 
     def fingerprint_of(self, name: str) -> str | None:
-        """The fingerprint that a result was written with, or None if there is no such result."""
-        if not (self.path(name).exists() and self._stamp(name).exists()):
-            return None
-        return json.loads(self._stamp(name).read_text())["fingerprint"]
+        """The fingerprint that a result was written with, or None if it is not there whole."""
+        with suppress(FileNotFoundError, json.JSONDecodeError):  # a node that crashes can leave any file cut short
+            stamp = json.loads(self._stamp(name).read_text())
+            if stamp.get("bytes") in (_size(self.path(name)), None):
+                return stamp["fingerprint"]
+        return None
 
     def has(self, name: str, made_from: str) -> bool:
         return self.fingerprint_of(name) == made_from
@@ -108,7 +113,7 @@ class Store:
                 aside.parent.mkdir(exist_ok=True)
                 path.replace(aside)
         with replacing(self._stamp(name), drafts) as draft:
-            draft.write_text(json.dumps({**STAMP, "fingerprint": made_from}))
+            draft.write_text(json.dumps({**STAMP, "fingerprint": made_from, "bytes": _size(path)}))
         _remove(aside)
 
     @contextmanager
@@ -139,6 +144,20 @@ class Store:
 
     def _stamp(self, name: str) -> Path:
         return self.private / "stamps" / f"{name}.json"
+
+
+def _size(path: Path) -> int | None:
+    return None if path.is_dir() else path.stat().st_size
+
+
+def _check_room(probe: Path, wanted: Path) -> None:
+    """NetCDF and PyTorch report a full disk or quota as some other fault, and Python without the file's name."""
+    try:
+        probe.write_bytes(bytes(2**20))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(wanted)) from error
+    finally:
+        _remove(probe)
 
 
 def _remove(path: Path) -> None:

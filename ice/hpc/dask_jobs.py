@@ -51,10 +51,11 @@ def slurm_executor(jobs: int, size: Resources, site: Site, logs: Path, scratch: 
                 """dask-jobqueue's own would quote nothing."""
                 return worker_script(site, size, logs, [self.scheduler, f"--name={self.name}", *tls])
 
-        shape = {"cores": size.cpus, "processes": size.cpus, "memory": "1GB"}  # for its counts; the script has its own
+        # dask-jobqueue needs a memory, but the script has its own.
+        shape: dict[str, Any] = {"job_cls": Job, "cores": size.cpus, "processes": size.cpus, "memory": "1GB"}
         with (
             SLURMCluster(
-                job_cls=Job, security=security, scheduler_options=address, silence_logs=logging.CRITICAL, **shape
+                security=security, scheduler_options=address, silence_logs=logging.CRITICAL, **shape
             ) as cluster,
             Client(cluster, set_as_default=False) as client,
         ):

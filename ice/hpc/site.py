@@ -33,7 +33,7 @@ def _expanded(value: Any) -> Any:
         return value
     if unknown := re.search(r"\$\{?\w+\}?", expanded := os.path.expandvars(value)):
         raise ValueError(f"{unknown[0]} is not set here, where the job is submitted")
-    return Path(expanded)
+    return getattr(value, "folder", Path()) / Path(expanded).expanduser()
 
 
 class Site(Document):

@@ -88,7 +88,7 @@ class Maps:
 
     def checked(self, years: Sequence[int], maps: Iterator[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
         for year, values in zip(years, maps, strict=True):
-            if masked := np.count_nonzero(np.isnan(values)):
+            if masked := int(np.count_nonzero(np.isnan(values))):
                 if masked > MOST_MASKED * values.size or not isinstance(self.space, Grid):
                     continue
                 values, self.filled_cells = fill_from_nearest(values), max(self.filled_cells, masked)

@@ -12,7 +12,7 @@ from scipy import optimize
 from ice.melt.components import Components
 
 UNITS = 4
-MOST_STEPS = 300
+_UNTIL = {"maxiter": 300, "ftol": 1e-7}  # of the target's variance: smaller gains are float32 rounding
 _FIRST_KINKS = (0.05, 0.35, 0.65, 0.9)  # quantiles of the training samples at which the units switch on
 
 
@@ -77,7 +77,9 @@ def standardised(target: np.ndarray) -> np.ndarray:
 
 def fit_ridge(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
     """Ridge regression's weights on the components. `target` is that of `rows`, with a mean of zero."""
-    return components.scores[rows].T @ target / len(rows) / (components.variance + penalty)
+    spread = np.zeros(len(components.scores), components.scores.dtype)  # so that the rows are not copied
+    spread[rows] = target
+    return spread @ components.scores / len(rows) / (components.variance + penalty)
 
 
 def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float, seed: int) -> Networks:
@@ -92,7 +94,7 @@ def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, pe
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
         hidden, bias, output, offset = unpack(values)
-        active = np.maximum(inputs @ hidden.astype(np.float32) + bias, 0)
+        active = np.maximum((hidden.T.astype(np.float32) @ inputs.T).T + bias, 0)  # this way round is twice as fast
         error = active @ output + offset - wanted
         slope = 2 * error / len(rows)
         back = slope[:, None] * output * (active > 0)
@@ -105,11 +107,11 @@ def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, pe
 
     # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
     random = np.random.default_rng(seed)
-    noise = inputs.T @ random.normal(size=(len(rows), UNITS)) / np.sqrt(inputs.size)
+    noise = inputs.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(inputs.size)
     hidden = 0.5 * (fit_ridge(components, rows, wanted, penalty)[:, None] / stretch + 0.1 * noise)
-    bias = -np.quantile(inputs @ hidden, _FIRST_KINKS, axis=0).diagonal()
+    bias = -np.quantile(inputs @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
     start = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
-    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": MOST_STEPS})
+    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_UNTIL)
 
     hidden, bias, output, offset = unpack(best.x)
     return Networks((hidden * stretch)[:, None], bias[None], output[None], offset).in_units_of(target)

@@ -1,6 +1,9 @@
 """Fit the networks, and score them beside simpler methods on data that took no part in any choice."""
 
+import functools
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from ice.core.machine import available_cpus
+from ice.core.progress import tracked
 from ice.core.runs import Run
 from ice.melt.components import Components, Inputs
 from ice.melt.network import Networks, fit_network, fit_ridge
@@ -18,6 +22,8 @@ METHODS = ("network", "ridge", "cubic", "linear")
 MOST_MODEL_FOLDS, FOLDS = 10, 5
 MOST_THREADS = 8  # each holds a few matrices of samples by samples
 RIDGE_PENALTIES = np.logspace(-5, 2, 15)
+
+Mapper = Callable[..., Iterator]
 
 
 def split_folds(rows: pd.DataFrame) -> tuple[np.ndarray, str]:
@@ -30,6 +36,13 @@ def split_folds(rows: pd.DataFrame) -> tuple[np.ndarray, str]:
         if groups.max() > 0:
             return groups % most, kind
     return (rows.year.rank(method="first").to_numpy(int) - 1) * FOLDS // len(rows), "blocks of years"
+
+
+@contextmanager
+def side_by_side() -> Iterator[Mapper]:
+    """A `map` over threads. One fit is too small to share among cores, so each keeps to one."""
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
+        yield pool.map
 
 
 class Trainer:
@@ -48,10 +61,17 @@ class Trainer:
         outer = self._splits(everything)
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
         trial_rows = {kept for rows in (everything, *outer) for kept in self._splits(rows)}
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
-            trials = dict(zip(trial_rows, pool.map(self._trial, trial_rows), strict=True))
-            mapper = map if self.fitting.optimiser == "adam" else pool.map
-            fits = list(mapper(lambda rows: self._fit(rows, trials), [everything, *outer]))
+        with side_by_side() as mapper:
+            trials = dict(
+                zip(
+                    trial_rows,
+                    tracked(mapper(self._trial, trial_rows), "validation fits", len(trial_rows)),
+                    strict=True,
+                )
+            )
+            mapper = map if self.fitting.optimiser == "adam" else mapper
+            fitted = mapper(lambda rows: self._fit(rows, trials), [everything, *outer])
+            fits = list(tracked(fitted, "final fits", 1 + len(outer)))
 
         held_out = pd.DataFrame(np.nan, self.samples.rows.index, list(METHODS))
         for left, (_, _, predictions) in zip(outer.values(), fits[1:], strict=True):
@@ -70,12 +90,10 @@ class Trainer:
     def _trial(self, kept: tuple[int, ...]) -> dict[str, np.ndarray]:
         return self.try_penalties(self.inputs.components(np.array(kept)), np.array(kept))
 
-    def try_penalties(self, components: Components, rows: np.ndarray) -> dict[str, np.ndarray]:
+    def try_penalties(self, components: Components, rows: np.ndarray, mapper: Mapper = map) -> dict[str, np.ndarray]:
         """Each method's predictions over (penalty, sample), from fits on `rows`."""
-        networks = (
-            fit_network(components, rows, self.target[rows], penalty, self.fitting.seed)
-            for penalty in self.fitting.penalties
-        )
+        fit = functools.partial(fit_network, components, rows, self.target[rows], seed=self.fitting.seed)
+        networks = mapper(fit, self.fitting.penalties)
         return {
             "network": np.array([network.predict(components.scores) for network in networks]),
             "ridge": np.array([self._ridge(components, rows, penalty) for penalty in RIDGE_PENALTIES]),
@@ -83,7 +101,8 @@ class Trainer:
 
     def _ridge(self, components: Components, rows: np.ndarray, penalty: float) -> np.ndarray:
         mean = self.target[rows].mean()
-        return components.scores @ fit_ridge(components, rows, self.target[rows] - mean, penalty) + mean
+        weights = fit_ridge(components, rows, self.target[rows] - mean, penalty)
+        return components.scores @ weights.astype(components.scores.dtype) + mean
 
     def _fit(
         self, kept: tuple[int, ...], trials: dict[tuple[int, ...], dict[str, np.ndarray]]
@@ -107,7 +126,7 @@ class Trainer:
             predictions[method] = curve(self.greenland)
         return networks, penalty, pd.DataFrame(predictions)
 
-    def ensemble(self, components: Components, rows: np.ndarray, penalty: float) -> Networks:
+    def ensemble(self, components: Components, rows: np.ndarray, penalty: float, mapper: Mapper = map) -> Networks:
         """Networks that take anomalies, in the predictor's own units."""
         seeds, target = range(self.fitting.seed, self.fitting.seed + self.fitting.networks), self.target[rows]
         if self.fitting.optimiser == "adam":
@@ -116,7 +135,7 @@ class Trainer:
             return Networks.joined(
                 [fit_by_adam(self.inputs, rows, target, penalty, seed, self.fitting) for seed in seeds]
             )
-        joined = Networks.joined([fit_network(components, rows, target, penalty, seed) for seed in seeds])
+        joined = Networks.joined(list(mapper(functools.partial(fit_network, components, rows, target, penalty), seeds)))
         weights = components.to_cells(joined.hidden_weight.reshape(len(components.variance), -1))
         on_cells = replace(joined, hidden_weight=weights.reshape(-1, *joined.hidden_bias.shape))
         centre = on_cells.sums(self.samples.anomalies)[rows].mean(axis=0, dtype=float)

@@ -1,6 +1,7 @@
 """The ConvLSTM layer: equations 4.2 to 4.6 of Kim et al. (2021)."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -17,7 +18,8 @@ def cell(
     """The new hidden state and memory, from the four gates' sums side by side on the last axis."""
     gates = from_input if from_hidden is None else from_input + from_hidden
     admit, forget, candidate, emit = (gate.to(memory.dtype) for gate in gates.chunk(4, dim=-1))
-    sigmoid, tanh = torch.sigmoid, _tanh
+    sigmoid: Callable[[Tensor], Tensor] = torch.sigmoid
+    tanh = _tanh
     if torch.compiler.is_compiling() and gates.dtype == torch.bfloat16 and gates.is_cpu:
         sigmoid, tanh = _rational_sigmoid, _RationalTanh.apply
     if peepholes is not None:

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -86,7 +87,8 @@ class MonthWriter:
         for name, values in maps.items():
             stored = np.ascontiguousarray(values, array(name).dtype)
             # A month is one chunk. Zarr's own way to store it takes several times as long as compressing it.
-            chunk_file(self.cube, name, step).write_bytes(array(name).compressors[0].encode(stored))
+            compressor: Any = array(name).compressors[0]
+            chunk_file(self.cube, name, step).write_bytes(compressor.encode(stored))
             digest.update(stored.data)
         return {**row, "digest": digest.hexdigest()[:16]}
 

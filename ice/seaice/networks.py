@@ -62,7 +62,7 @@ LAYOUTS = {
 class MonthsAsChannels(BlockConv2d):
     """A convolution from windows of months to (window, filter, y, x)."""
 
-    def forward(self, windows: Months) -> Tensor:  # type: ignore[override]
+    def forward(self, windows: Months) -> Tensor:
         maps = as_batch([torch.cat(list(window), -1) if len(window) > 1 else window[0] for window in windows])
         return super().forward(maps.permute(0, 3, 1, 2))
 

@@ -59,7 +59,7 @@ class StoredMaps:
                 tuple(set(codes[~np.isnan(codes)].astype(variable.dtype).tolist())) if codes.dtype.kind == "f" else None
             )
         ranges = tuple(part if isinstance(part, range) else range(part, part + 1) for part in box)
-        depth = chunks[time_axis] if is_chunked else 1
+        depth = int(chunks[time_axis]) if is_chunked else 1
         return cls(signatures([path])[0], variable.name, time_axis, ranges, shape, depth, missing)
 
     @property

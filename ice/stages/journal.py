@@ -101,12 +101,14 @@ class _Scribe(logging.Handler):
         self.entry, self.store, self.written = entry, store, 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        if tick := getattr(record, "tick", None):
+        tick = getattr(record, "tick", None)
+        is_news = not tick or tick.over or tick.name not in self.entry.progress
+        if tick:
             self.entry.progress[tick.name] = str(tick)
         elif record.levelno >= logging.WARNING:
             self.entry.failures = [*self.entry.failures, record.getMessage()][-MOST_FAILURES:]
             self.entry.failure_count += 1
-        if not tick or tick.over or time.monotonic() - self.written > WRITE_SECONDS:
+        if is_news or time.monotonic() - self.written > WRITE_SECONDS:
             self.write()
 
     def write(self) -> None:

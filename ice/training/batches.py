@@ -47,6 +47,11 @@ def global_batches(order: np.ndarray, batch_size: int) -> list[np.ndarray]:
     return [order[first : first + batch_size] for first in range(0, len(order), batch_size)]
 
 
+def _keep_to_one_thread() -> None:
+    torch.get_num_threads()  # a thread's first call sets its number, so it has to come first
+    torch.set_num_threads(1)
+
+
 def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoch: int = 0) -> Iterator[Share]:
     """This rank's share of each batch, read by a background thread."""
 
@@ -58,7 +63,7 @@ def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoc
     with ThreadPoolExecutor(1) as reader:
         # A second team of threads would take the cores from the step. Each thread keeps its own number.
         threads = torch.get_num_threads()
-        reader.submit(lambda: (torch.get_num_threads(), torch.set_num_threads(1))).result()
+        reader.submit(_keep_to_one_thread).result()
         torch.set_num_threads(threads)
         for batch in batches:
             pending.append(reader.submit(read, batch))

@@ -1,6 +1,7 @@
 """The state of a training on disk, and the ranks' agreement to save it and stop."""
 
 import logging
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
+from ice.core.errors import reading
 from ice.core.store import replacing
 from ice.training.group import Group
 
@@ -53,7 +55,8 @@ class Checkpoint:
     def resume(self) -> Progress:
         if self.path is None or not self.path.exists():
             return Progress()
-        state = torch.load(self.path, map_location=self.group.device, weights_only=True)
+        with reading(self.path, "a checkpoint", "Delete it to train from the start", also=EOFError):
+            state = torch.load(self.path, map_location=self.group.device, weights_only=True)
         self.model.load_state_dict(state["model"])
         self.optimiser.load_state_dict(state["optimiser"])
         progress = Progress(**state["progress"])
@@ -73,8 +76,10 @@ class Checkpoint:
         if self.path is None or self.group.rank != 0:
             return
         state = {"model": self.model.state_dict(), "optimiser": self.optimiser.state_dict(), "progress": vars(progress)}
-        with replacing(self.path) as draft:
-            torch.save(state, draft)
+        with replacing(self.path) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+            file.flush()
+            os.fsync(file.fileno())  # the last checkpoint must not give way to one that a crash would lose
         self._saved_at = time.monotonic()
 
     def _agreed_to_stop(self) -> bool:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -25,6 +26,15 @@ def test_months_convert_both_ways(year, month):
     number = months.number(year, month)
     assert months.label(number) == f"{year}-{month:02d}" == str(months.to_times(number))[:7]
     assert months.from_times(np.datetime64(f"{year}-{month:02d}-28T23:59")) == number
+
+
+@settings(derandomize=True)
+@given(st.integers(1700, 2200), st.integers(1, 12), st.integers(-200, 200))
+def test_adding_months_agrees_with_pandas(year, month, lead):
+    later, expected = months.number(year, month) + lead, pd.Period(year=year, month=month, freq="M") + lead
+    assert (months.label(later), months.calendar(later)) == (str(expected), expected.month)
+    assert months.parse(str(expected)) == later
+    assert later in months.of_years((expected.year, expected.year))
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

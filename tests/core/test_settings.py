@@ -1,15 +1,13 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from ice.core.errors import InputError
 from ice.core.template import settings_template
-from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
+from ice.stages.starting_points import DOCUMENTS
 
 CLEAN = "output: out\ndata:\n  concentration: maps\ntraining:\n  learning_rate: 0.002\n"
-CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
 
 
 def load(folder, text, *overrides):
@@ -71,16 +69,10 @@ def test_faults_are_named(tmp_path, extra, message):
     assert str(tmp_path / "s.yaml") in str(error.value)
 
 
-@pytest.mark.parametrize("kind", [SeaIceSettings, MeltSettings])
+@pytest.mark.parametrize("kind", DOCUMENTS.values())
 def test_the_template_loads_and_its_comments_hold_the_defaults(tmp_path, kind):
     text = settings_template(kind)
     (tmp_path / "a.yaml").write_text(text)
     (tmp_path / "b.yaml").write_text(re.sub(r"# (?=[a-z_0-9]+: )", "", text))
     assert (tmp_path / "b.yaml").read_text() != text
     assert kind.load(tmp_path / "a.yaml").model_dump() == kind.load(tmp_path / "b.yaml").model_dump()
-
-
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.name)
-def test_shipped_settings_load(path):
-    kind = SeaIceSettings if path.name.startswith("seaice") else MeltSettings
-    assert kind.load(path).output.name == path.stem

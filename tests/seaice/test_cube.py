@@ -1,8 +1,11 @@
+import time
+
 import numpy as np
 import pytest
 import xarray as xr
 
 from ice.core.polar import polar_grid
+from ice.seaice.month_writer import MonthWriter
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
 
@@ -95,6 +98,24 @@ def test_days_make_months_and_final_data_win(tmp_path):
     np.testing.assert_allclose(cube.siconc[:, 210, 130], [40, (7 * 40 + 14 * 100) / 21, np.nan])
     assert cube.source.values.tolist() == ["NSIDC-0051", "NSIDC-0051 and NSIDC-0081, 21 days", ""]
     assert cube.pole_hole[1].sum() == 64
+
+
+def test_a_stopped_build_keeps_its_finished_years(seaice_file, monkeypatch):
+    whole, stopped = (SeaIceSettings.load(seaice_file(name)) for name in ("whole", "stopped"))
+    write = MonthWriter.__call__
+
+    def stop_in_2006(self, inputs, first):
+        if min(inputs) // 12 == 2006:
+            time.sleep(1)  # while the other years finish
+            raise KeyboardInterrupt
+        return write(self, inputs, first)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(MonthWriter, "__call__", stop_in_2006)
+        prepare(stopped)
+    cubes = [xr.open_zarr(prepare(one)).drop_vars("made_from") for one in (whole, stopped)]
+    xr.testing.assert_identical(*cubes)
+    assert "96 months to read" not in (stopped.output / "ice.log").read_text().splitlines()[-1]
 
 
 def test_a_new_month_is_added_without_reading_the_old_ones(tmp_path):

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ice.core import months
 from ice.core.errors import InputError
@@ -64,6 +66,26 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_doubtful_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    values=st.lists(st.integers(0, 300_000).map(lambda n: n / 100), min_size=1, max_size=6),
+    form=st.sampled_from([(",", "."), (";", "."), (";", ","), ("\t", ","), ("|", ".")]),
+    order=st.permutations(range(5)),
+    above=st.sampled_from(["", "\ufeff", "Melt; by year, in Gt\n\n"]),
+    case=st.sampled_from([str.lower, str.upper, str.title]),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+def test_any_mix_of_spellings_gives_the_values_back(tmp_path_factory, values, form, order, above, case, end):
+    rows = [list(map(case, ["model", "experiment", "member", "year", "melt"]))]
+    rows += [
+        ["A", case("ssp585"), "r1", str(2015 + n), f"{value:.2f}".replace(".", form[1])]
+        for n, value in enumerate(values)
+    ]
+    text = above + "".join(form[0].join(row[place] for place in order) + end for row in rows)
+    table = read(tmp_path_factory.mktemp("table"), text)
+    assert (table.name, table.experiment.item(), table[0].values.tolist()) == ("melt", "ssp585", values)
 
 
 def test_the_index_drops_missing_months_and_refuses_two_versions(tmp_path):

@@ -1,6 +1,6 @@
 """Time ice and its peers in turn, check that their answers agree, and write build/bench.csv.
 
-    python -m tools.bench [--device cuda] [--rounds 3] [CASE ...]
+    python -m tools.bench [--device cuda] [--rounds 2] [CASE ...]
 
 Each timing has a new process. The first round tries each of a peer's settings, and the later ones repeat the
 fastest. The network cases need only PyTorch and NumPy: without Keras, plain PyTorch is the peer.
@@ -8,6 +8,7 @@ fastest. The network cases need only PyTorch and NumPy: without Keras, plain PyT
 
 import argparse
 import csv
+import functools
 import importlib.util
 import itertools
 import multiprocessing
@@ -21,7 +22,7 @@ import torch
 
 from tools.bench.measure import Measured, Setup, Side, call
 
-LONG_SECONDS = 60  # a peer that takes longer is timed once
+LONG_SECONDS = 30  # a side that takes longer is timed once
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,14 @@ def cases(device: str) -> dict[str, Case]:
             peers += [("torch_peers", work, *size, way) for way in ("eager", "compiled")]
         return Case(("networks", work, *size), peers, 0.05)
 
-    adam = [("keras_peers", "melt_train")]
+    adam: list[Side] = [("keras_peers", "melt_train")]
     return {
         "convlstm_train": network("train", "multitask_convlstm", "4"),
         "cnn_train_4": network("train", "multitask_cnn", "4"),
         "cnn_train_32": network("train", "multitask_cnn", "32"),
         "hindcast": network("hindcast"),
         "melt_train": Case(("melt_training", "one_split"), adam, 0),
+        "melt_train_nested": Case(("melt_training", "nested"), adam, 0),
         "melt_project": Case(("melt_projection", "ours"), [("melt_projection", "in_a_pool")], 1e-3),
         "prepare": Case(("cube", "ours"), [("cube", "by_interp", way) for way in ("processes", "threads")], 1e-4),
         "two_workers": Case(("workers", "train", "2"), [("workers", "train", "1")], 0.01),
@@ -63,13 +65,16 @@ def measure(side: Side, setup: Setup) -> Measured:
     return result
 
 
+_first = functools.cache(measure)  # two cases have the same peer
+
+
 def compare(case: Case, setup: Setup, rounds: int) -> tuple[float, float, bool]:
     """The median time of ice and of the fastest peer, and whether they agree."""
     ours = [measure(case.ours, setup)]
-    tried = {side: measure(side, setup) for side in case.peers}
+    tried = {side: _first(side, setup) for side in case.peers}
     fastest = min(tried, key=lambda side: np.median(tried[side].seconds))
     theirs = [tried[fastest]]
-    for _ in range(rounds - 1):
+    for _ in range(rounds - 1 if np.median(ours[0].seconds) < LONG_SECONDS else 0):
         ours.append(measure(case.ours, setup))
         theirs += [measure(fastest, setup)] if np.median(theirs[0].seconds) < LONG_SECONDS else []
     distances = {name: ours[0].distance(theirs[0], name) for name in ours[0].answers}
@@ -82,7 +87,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--folder", type=Path, default=Path("build"), help="for bench.csv and 6 GB of inputs")
     arguments = parser.parse_args()
     known, setup = cases(arguments.device), Setup(arguments.folder.absolute() / "bench", arguments.device)

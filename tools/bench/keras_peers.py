@@ -105,8 +105,12 @@ def melt_train(setup: Setup) -> Measured:
 
     def fitted(epochs: int, xla: bool) -> tuple[float, Any]:
         keras.utils.set_random_seed(0)
-        hidden = layers.Dense(4, "relu", kernel_regularizer=keras.regularizers.L2(0.01), bias_initializer="ones")
-        model = keras.Sequential([keras.Input(maps.shape[1:]), hidden, layers.Dense(1)])
+        small, kinks = keras.initializers.RandomNormal(0, 1e-5), keras.initializers.Constant([1.0, 0.3, -0.3, -1.0])
+        hidden = layers.Dense(4, "relu", True, small, kinks, kernel_regularizer=keras.regularizers.L2(1.0))
+        output = layers.Dense(
+            1, kernel_initializer=keras.initializers.Constant(0.4), bias_initializer=keras.initializers.Constant(-0.7)
+        )
+        model = keras.Sequential([keras.Input(maps.shape[1:]), hidden, output])
         model.compile(
             keras.optimizers.Adam(1e-5), "mse", metrics=["mse"], jit_compile=xla, steps_per_execution=len(batches)
         )
