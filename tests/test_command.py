@@ -33,7 +33,7 @@ def test_ctrl_c_on_a_terminal_saves_and_the_next_run_resumes(seaice_file, worker
     with subprocess.Popen(command, stderr=terminal, **options) as job, ExitStack() as stack:
         stack.callback(os.close, screen)
         os.close(terminal)
-        while not re.search(r"━.*/480.*\d:\d\d:\d\d left", shown):
+        while len(re.findall(r"━.*?/480.*?\d:\d\d:\d\d left", shown)) < 3:
             shown += os.read(screen, 9999).decode(errors="replace")
         assert re.search(r"train +running.*multitask_cnn: \d+ of 480 done", status(settings.output), re.DOTALL)
         os.killpg(job.pid, signal.SIGINT)

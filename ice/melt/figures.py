@@ -64,7 +64,8 @@ def held_out(figure: Figure, emulators: dict[str, Emulator], label: str) -> None
 
 def hidden_units(figure: Figure, features: xr.DataArray, contributions: pd.DataFrame, label: str) -> None:
     """Figure 1: each unit's part of a run's change, and its feature map."""
-    layout = figure.subplot_mosaic([["series", "series", "1", "2"], ["series", "series", "3", "4"]])
+    layout = figure.subplot_mosaic([["series", "series"], ["1", "2"], ["3", "4"]])
+    units = features.units.replace("Gt yr-1 / (", "Gt/yr per ").removesuffix(")")
     layout["series"].plot(contributions.sum(axis=1, skipna=False), color="black", label="their sum", linewidth=1)
     limit = float(abs(features).max()) or 1.0
     for unit, colour in zip(features.unit.to_numpy(), COLOURS, strict=False):
@@ -74,18 +75,19 @@ def hidden_units(figure: Figure, features: xr.DataArray, contributions: pd.DataF
         if "region" in weights.dims:
             largest = weights.isel(region=np.argsort(abs(weights).to_numpy())[-SHOWN_REGIONS:])
             axes.barh(largest.region.to_numpy(), largest, color=colour)
-            axes.set(xlim=(-1.05 * limit, 1.05 * limit), xlabel=features.units if unit > 2 else "")
+            axes.set(xlim=(-1.05 * limit, 1.05 * limit), xlabel=units if unit > 2 else "")
         else:
             weights = weights.assign_coords(lon=(weights.lon + 180) % 360 - 180).sortby("lon")
             image = axes.pcolormesh(
                 weights.lon, weights.lat, weights, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
             )
             draw_coasts(axes)
+            axes.set_aspect("equal")
             axes.set(xlabel="Longitude (°E)" if unit > 2 else "", ylabel="Latitude (°N)" if unit % 2 else "")
     if "region" not in features.dims:
-        figure.colorbar(image, ax=[layout[name] for name in "1234"], label=features.units)
+        figure.colorbar(image, ax=[layout[name] for name in "1234"], label=units)
     layout["series"].set(xlabel="Year", ylabel=label)
-    layout["series"].legend()
+    layout["series"].legend(ncols=3)
 
 
 def comparison(figure: Figure, pairs: dict[Run, pd.DataFrame], label: str) -> None:

@@ -1,6 +1,7 @@
 """The melt report: how much change under each scenario, and how certain that is."""
 
 import math
+import re
 from collections.abc import Mapping
 
 import pandas as pd
@@ -23,7 +24,7 @@ def report_page(
 ) -> Page:
     """`tables` are those that are written as CSV files, by name."""
     page = Page(f"Greenland projections of {results.quantity}", bool(results.projections.attrs["generated"]))
-    label = f"Change in {results.quantity} (Gt/yr)"
+    label = f"Change in {_in_words(results)} (Gt/yr)"
     _answer(page, results, tables, label)
     _warming(page, results, tables, label)
     _networks(page, results, label)
@@ -41,6 +42,11 @@ def report_page(
     return page
 
 
+def _in_words(results: Results) -> str:
+    """The target's column, such as `runoff_gt`, without its unit."""
+    return re.sub(r"_\(?gt.*", "", results.quantity).replace("_", " ")
+
+
 def _answer(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], label: str) -> None:
     summary, (first, last) = tables["summary"], results.options.period
     reached = summary[(summary.experiment != HISTORICAL) & (summary.models > 0)]
@@ -50,14 +56,14 @@ def _answer(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], la
     )
     spread = " Each spread is the standard deviation over models." * int((reached.models > 1).any())
     page.answer(
-        f"From {summary.period[0]} to {first}-{last}, {results.quantity} changes by {changes}, in Gt/yr.{spread}"
+        f"From {summary.period[0]} to {first}-{last}, {_in_words(results)} changes by {changes}, in Gt/yr.{spread}"
         if changes
         else f"No scenario run covers {first}-{last}; report.period chooses other years."
     )
     if len(results.left_out):
         page.text(f"Data sets left out: {len(results.left_out)}. They are listed at the end, with the reasons.")
     shown = summary.assign(
-        trend_p=summary.trend_p.map("{:.2g}".format, na_action="ignore"),
+        trend_p=summary.trend_p.map(lambda p: "<0.001" if p < 0.001 else f"{p:.3f}", na_action="ignore"),
         outside_share=100 * summary.outside_share,
     )
     shown = shown.drop(columns=["period", "quantity", "left_out"]).dropna(axis="columns", how="all")
@@ -74,7 +80,7 @@ def _answer(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], la
     if len(tables["uncertainty"]):
         caption = "Sources of uncertainty, where they can be estimated. Emulator is the held-out error."
         with page.figure("uncertainty", caption) as figure:
-            figures.uncertainty(figure.subplots(), tables["uncertainty"], f"Spread of {results.quantity} (Gt/yr)")
+            figures.uncertainty(figure.subplots(), tables["uncertainty"], f"Spread of {_in_words(results)} (Gt/yr)")
 
 
 def _warming(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], label: str) -> None:
@@ -93,7 +99,12 @@ def _warming(page: Page, results: Results, tables: Mapping[str, pd.DataFrame], l
         caption = (
             f"Change in Gt/yr from the baseline, in the first 20 years that are this many kelvin above {first}-{last}."
         )
-        page.table("warming_levels", tables["warming_levels"].drop(columns="quantity"), caption, decimals=1)
+        page.table(
+            "warming_levels",
+            tables["warming_levels"].drop(columns="quantity").rename(columns={"model_sd": "model sd"}),
+            caption,
+            decimals=1,
+        )
     else:
         page.text(f"No run covers {first}-{last}, so there is no table by warming level; see report.warming_baseline.")
 
@@ -103,8 +114,8 @@ def _networks(page: Page, results: Results, label: str) -> None:
     kind = next(iter(results.emulators.values())).fitted.attrs["held_out"]
     scores = validation_table({name: emulator.samples for name, emulator in results.emulators.items()})
     page.table("validation", scores, f"Error in Gt/yr on held-out {kind}. Every choice was made without them.")
-    with page.figure("held_out", f"Predictions for held-out {kind}.", 2.8) as figure:
-        figures.held_out(figure, results.emulators, f"{results.quantity} (Gt/yr)")
+    with page.figure("held_out", f"Predictions of {_in_words(results)} for held-out {kind}.", 2.8) as figure:
+        figures.held_out(figure, results.emulators, "Target (Gt/yr)")
     for predictor in results.projections.predictor.to_numpy():
         own = results.projections.sel(predictor=predictor)
         peaks = ensemble.by_run(own.change).max(axis=1).reset_index(drop=True).dropna()
@@ -113,7 +124,7 @@ def _networks(page: Page, results: Results, label: str) -> None:
         shown = own.isel(run=peaks.idxmax())
         run = Run(*(shown[field].item() for field in Run._fields))
         caption = f"{predictor}: each hidden unit's part of the largest change ({run}), and its feature map."
-        with page.figure(f"units_{predictor}", caption, 3.3) as figure:
+        with page.figure(f"units_{predictor}", caption, 5.4) as figure:
             parts = shown.contribution.to_pandas().dropna()
             figures.hidden_units(figure, results.emulators[predictor].feature_maps(), parts, label)
 

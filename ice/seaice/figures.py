@@ -58,13 +58,13 @@ def line_styles(names: list[str]) -> dict[str, dict[str, Any]]:
 
 def scores_along(figure: Figure, errors: pd.DataFrame, axis: str, styles: dict[str, dict[str, Any]]) -> None:
     """The three main scores by `lead` or by `month`."""
-    scores, panels = pooled(errors, ["forecaster", axis]).sort_index(), figure.subplots(1, len(LABELS))
+    scores = pooled(errors, ["forecaster", axis]).sort_index().drop("persistence")  # it would flatten the rest
+    panels = figure.subplots(1, len(LABELS))
     for axes, (metric, label) in zip(panels, LABELS.items(), strict=True):
-        for name in scores.index.unique("forecaster"):
+        for name in (name for name in styles if name in scores.index.unique("forecaster")):
             axes.plot(scores[metric][name], marker=".", label=name, **styles[name])
-        ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis), "xlabel": "Lead (months)"}
-        top = 1.15 * scores[metric].drop("persistence").max()  # its error would flatten every other line
-        axes.set(ylabel=label, ylim=(0, top or None), **ticks)
+        ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis)}
+        axes.set(xlabel="Target month" if axis == "month" else "Lead (months)", ylabel=label, ylim=(0, None), **ticks)
     figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
 
 
@@ -109,7 +109,7 @@ def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> N
         for axes, step in zip(row, range(count), strict=False):
             month = forecast.isel(time=step)
             title = (
-                f"{month.time.dt.strftime('%Y-%m').item()}\n{float(month.extent):.2f} million km²"
+                f"{month.time.dt.strftime('%Y-%m').item()}\n{float(month.extent):.2f}\u00d710⁶ km²"
                 if name == "siconc"
                 else ""
             )

@@ -32,7 +32,7 @@ def report_page(
     at_lead = whole.xs(lead, level="lead", drop_level=False)
     if scores.lead.nunique() > 1:
         with page.figure(
-            "error_by_lead", "Error by lead. Here and below, persistence may run off the scale."
+            "error_by_lead", "Error by lead. Here and below, persistence is left out, as it lies far above the rest."
         ) as figure:
             figures.scores_along(figure, whole, "lead", styles)
     with page.figure("error_by_month", f"Error at lead {lead}, by the calendar month of the target.") as figure:
@@ -68,8 +68,8 @@ def _answer(page: Page, scores: pd.DataFrame, best: str, skill: pd.DataFrame, re
     page.answer(
         f"{'One month' if lead == 1 else f'{lead} months'} ahead, the best forecaster of concentration is {best}, with "
         f"an RMSE of {scores.rmse[best]:.2f} percentage points against {scores.rmse[rival]:.2f} for {rival}. "
-        f"The gain of {challenger} over {REFERENCE} is certain at the 95% level "
-        + (f"at these leads: {certain}." if certain else "at no lead.")
+        f"The gain of {challenger} over {REFERENCE} is significant at the 5% level "
+        + (f"at lead{'s' * (',' in certain)} {certain}." if certain else "at no lead.")
     )
     page.table(
         "scores",
