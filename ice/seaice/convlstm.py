@@ -16,22 +16,24 @@ def cell(
     from_input: Tensor, from_hidden: Tensor | None, memory: Tensor, peepholes: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """The new hidden state and memory, from the four gates' sums side by side on the last axis."""
-    gates = from_input if from_hidden is None else from_input + from_hidden
-    admit, forget, candidate, emit = (gate.to(memory.dtype) for gate in gates.chunk(4, dim=-1))
-    sigmoid: Callable[[Tensor], Tensor] = torch.sigmoid
+    gates, is_compiled = from_input, torch.compiler.is_compiling()
+    if from_hidden is not None:  # uncompiled, memory is the cost, so what is not needed again is written over
+        gates = from_hidden + from_input if is_compiled else from_hidden.add_(from_input)
+    admit, forget, candidate, emit = (gate.to(memory.dtype, copy=True) for gate in gates.chunk(4, dim=-1))
+    sigmoid: Callable[[Tensor], Tensor] = torch.sigmoid_
     tanh = _tanh
-    if torch.compiler.is_compiling() and gates.dtype == torch.bfloat16 and gates.is_cpu:
+    if is_compiled and gates.dtype == torch.bfloat16 and gates.is_cpu:
         sigmoid, tanh = _rational_sigmoid, _RationalTanh.apply
     if peepholes is not None:
         admit, forget = admit + peepholes[0] * memory, forget + peepholes[1] * memory
-    memory = sigmoid(forget) * memory + sigmoid(admit) * tanh(candidate)
+    memory = (sigmoid(forget) * memory).addcmul_(sigmoid(admit), tanh(candidate))
     if peepholes is not None:
         emit = emit + peepholes[2] * memory
     return (sigmoid(emit) * tanh(memory)).to(from_input.dtype), memory
 
 
 def _tanh(values: Tensor) -> Tensor:
-    return 2 * (2 * values).sigmoid() - 1  # a CPU takes several times as long over tanh itself
+    return torch.add(-1, (2 * values).sigmoid_(), alpha=2)  # a CPU takes several times as long over tanh itself
 
 
 class _RationalTanh(torch.autograd.Function):

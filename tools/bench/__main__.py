@@ -1,6 +1,6 @@
 """Time ice and its peers in turn, check that their answers agree, and write build/bench.csv.
 
-    python -m tools.bench [--device cuda] [--rounds 2] [CASE ...]
+    python -m tools.bench [--device cuda] [--rounds 3] [CASE ...]
 
 Each timing has a new process. The first round tries each of a peer's settings, and the later ones repeat the
 fastest. The network cases need only PyTorch and NumPy: without Keras, plain PyTorch is the peer.
@@ -87,7 +87,7 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=Path("build"), help="for bench.csv and 6 GB of inputs")
     arguments = parser.parse_args()
     known, setup = cases(arguments.device), Setup(arguments.folder.absolute() / "bench", arguments.device)
