@@ -27,7 +27,7 @@ class Pipeline(Document):
     """Changes to it, as on the command line, such as [training.epochs=30, prepare.jobs=4]."""
     stages: dict[str, StageSize | None] = Field(
         min_length=1,
-        examples=[{"prepare": {"cpus": 8}, "train": {"nodes": 2, "gpus": 4, "cpus": 16, "time": "4h"}, "evaluate": {}}],
+        examples=[{"prepare": {"cpus": 4}, "train": {"nodes": 2, "gpus": 2, "cpus": 4, "time": "4h"}, "evaluate": {}}],
     )
     """The stages to run, each in its own Slurm job, with its nodes, gpus, cpus, memory and time."""
 
