@@ -59,9 +59,9 @@ class MonthlyFiles:
         maps = itertools.chain.from_iterable(file.read([step.position for step in own]) for file, own in by_file)
         for first in range(0, len(wanted), len(season)):
             days = [step.days for step in wanted[first : first + len(season)]]
-            mean = next(maps) * (days[0] / sum(days))
+            mean = next(maps) * np.float64(days[0] / sum(days))
             for count in days[1:]:
-                mean += next(maps) * (count / sum(days))
+                mean += next(maps) * np.float64(count / sum(days))
             yield mean
 
 
@@ -86,7 +86,7 @@ class _File:
 
     def read(self, positions: list[int]) -> Iterator[np.ndarray]:
         for values in map(self.axes.ordered, self.maps.read(positions)):
-            yield values if (self.factor, self.offset) == (1, 0) else values * self.factor + self.offset
+            yield values if (self.factor, self.offset) == (1, 0) else values * np.float64(self.factor) + self.offset
 
 
 def _mid_months(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> list[cftime.datetime]:
