@@ -12,7 +12,8 @@ from scipy import optimize
 from ice.melt.components import Components
 
 UNITS = 4
-_UNTIL = {"maxiter": 300, "ftol": 1e-7}  # of the target's variance: smaller gains are float32 rounding
+MOST_STEPS = 300
+ROUGH_GAIN = 1e-7  # of the target's variance, in one step
 _FIRST_KINKS = (0.05, 0.35, 0.65, 0.9)  # quantiles of the training samples at which the units switch on
 
 
@@ -82,8 +83,13 @@ def fit_ridge(components: Components, rows: np.ndarray, target: np.ndarray, pena
     return spread @ components.scores / len(rows) / (components.variance + penalty)
 
 
-def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float, seed: int) -> Networks:
-    """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores."""
+def fit_network(
+    components: Components, rows: np.ndarray, target: np.ndarray, penalty: float, seed: int, rough: bool = False
+) -> Networks:
+    """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores.
+
+    A `rough` fit stops sooner, and serves only to compare penalties.
+    """
     stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
     inputs = np.multiply(components.scores[rows], stretch.T, dtype=np.float32)
     wanted = standardised(target)
@@ -111,7 +117,8 @@ def fit_network(components: Components, rows: np.ndarray, target: np.ndarray, pe
     hidden = 0.5 * (fit_ridge(components, rows, wanted, penalty)[:, None] / stretch + 0.1 * noise)
     bias = -np.quantile(inputs @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
     start = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
-    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_UNTIL)
+    until = {"maxiter": MOST_STEPS} | ({"ftol": ROUGH_GAIN} if rough else {})
+    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=until)
 
     hidden, bias, output, offset = unpack(best.x)
     return Networks((hidden * stretch)[:, None], bias[None], output[None], offset).in_units_of(target)

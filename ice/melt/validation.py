@@ -92,7 +92,7 @@ class Trainer:
 
     def try_penalties(self, components: Components, rows: np.ndarray, mapper: Mapper = map) -> dict[str, np.ndarray]:
         """Each method's predictions over (penalty, sample), from fits on `rows`."""
-        fit = functools.partial(fit_network, components, rows, self.target[rows], seed=self.fitting.seed)
+        fit = functools.partial(fit_network, components, rows, self.target[rows], seed=self.fitting.seed, rough=True)
         networks = mapper(fit, self.fitting.penalties)
         return {
             "network": np.array([network.predict(components.scores) for network in networks]),
