@@ -83,7 +83,7 @@ def test_the_dashboard_needs_the_token_and_names_the_tasks(cluster):
         assert web.get(url).status_code == 401
         assert web.get(url, headers={"Authorization": "Bearer wrong"}).status_code in (401, 403)
         web.headers["Authorization"] = f"Bearer {token}"
-        cluster.until(lambda: "A ssp585 r2i1p1f1 (survey/tas)" in web.get(url).text, 30)
+        cluster.until(lambda: "A ssp585 r2i1p1f1 gn (survey/tas)" in web.get(url).text, 30)
         assert not any(token in " ".join(process.cmdline()) for process in job.processes())
     job.ends()
     assert not any(token.encode() in path.read_bytes() for path in cluster.root.rglob("*") if path.is_file())
