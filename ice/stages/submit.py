@@ -44,8 +44,9 @@ class Submission:
         if isinstance(settings, SeaIceSettings) and not settings.prepare.site:
             prepare = settings.prepare.model_copy(update={"site": folder / SITE_FILE})
             settings = settings.model_copy(update={"prepare": prepare})
-        scripts = {}
-        for stage, size in _in_order(pipeline, settings.kind).items():
+        stages, scripts = _in_order(pipeline, settings.kind), {}
+        check_present(settings.inputs)
+        for stage, size in stages.items():
             _check_settings(stage, settings)
             _check_size(stage, size, settings, profile, pipeline.source)
             command = [*PYTHON, "ice", settings.kind, stage, str(folder / SETTINGS_FILE)]
@@ -99,11 +100,12 @@ def _in_order(pipeline: Pipeline, kind: str) -> dict[str, StageSize]:
 
 def _check_settings(stage: str, settings: SeaIceSettings | MeltSettings) -> None:
     """What the stage would refuse at its start, after its wait in the queue."""
-    check_present(settings.inputs)
     if isinstance(settings, MeltSettings):
-        _ = stage != "train" or settings.given_training
+        if stage == "train":
+            _ = settings.given_training
         return
-    _ = stage not in ("train", "evaluate", "run") or settings.periods
+    if stage in ("train", "evaluate", RUN):
+        _ = settings.periods
     if stage in _ON_RAY["seaice"] and settings.training.backend == "horovod":
         horovod.check_installed()
 
