@@ -61,8 +61,8 @@ def _matrix(
 ) -> sparse.csr_array:
     cells = rows[:, :, None] * width + columns[:, None, :]  # (point, 2, 2)
     weights = up[:, :, None] * across[:, None, :]
-    points = np.repeat(np.arange(len(rows)), 4)
-    matrix = sparse.csr_array((weights.ravel(), (points, cells.ravel())), (len(rows), height * width))
+    points = np.repeat(np.arange(len(rows), dtype=np.int32), 4)
+    matrix = sparse.csr_array((weights.ravel(), (points, cells.ravel().astype(np.int32))), (len(rows), height * width))
     matrix.eliminate_zeros()
     return matrix
 

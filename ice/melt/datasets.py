@@ -97,7 +97,7 @@ class Maps:
 
     def _file_of(self, year: int) -> Path:
         reader = self.readers[0]
-        return reader.steps[year, SUMMER[0]].file.path if isinstance(reader, MonthlyFiles) else self.where
+        return reader.holders[year, SUMMER[0]].path if isinstance(reader, MonthlyFiles) else self.where
 
 
 def survey(entries: list[Entry], predictor: str, target: Space | None) -> Dataset:

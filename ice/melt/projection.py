@@ -24,7 +24,7 @@ from ice.melt.emulator import HIDDEN_UNITS, WEIGHTS_FILE, Emulator
 from ice.melt.network import UNITS
 from ice.sources.run_table import run_coords
 
-SUMMERS_AT_ONCE = 48
+SUMMERS_AT_ONCE = 16
 
 
 def first_layer_sums(dataset: Dataset, model: Path, space: Space) -> np.ndarray:

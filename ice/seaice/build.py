@@ -20,7 +20,7 @@ from ice.core.errors import InputError
 from ice.core.progress import Meter
 from ice.core.store import STAMP
 from ice.core.variables import ICE_PREDICTORS
-from ice.seaice.cube import SICONC_ATTRS, chunk_file, mean_of, open_cube
+from ice.seaice.cube import COMPRESSOR, SICONC_ATTRS, chunk_file, mean_of, open_cube
 from ice.seaice.extent import EXTENT_ATTRS
 from ice.seaice.month_writer import MonthWriter
 from ice.sources.concentration.months import MonthSource
@@ -109,7 +109,7 @@ def _empty_cube(grid: xr.Dataset, record: range, gridded: list[str]) -> xr.Datas
     for name, attrs in (_MAPS | {name: _predictor_attrs(name) for name in gridded}).items():
         blank = np.False_ if name == "pole_hole" else np.float32(np.nan)
         maps = dask.array.full((len(record), *grid.ocean.shape), blank, chunks=(1, -1, -1))
-        cube[name] = ("time", "y", "x"), maps, attrs
+        cube[name] = ("time", "y", "x"), maps, attrs, {"compressors": [COMPRESSOR]}
     return cube
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numcodecs
+import numpy as np
 import xarray as xr
 
 from ice.core.errors import reading
@@ -9,6 +11,7 @@ from ice.core.store import check_format
 from ice.core.variables import ICE_PREDICTORS
 
 SICONC_ATTRS = {"standard_name": "sea_ice_area_fraction", "units": "%", "grid_mapping": "crs"}
+COMPRESSOR = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
 
 
 def open_cube(path: Path) -> xr.Dataset:
@@ -26,6 +29,11 @@ def open_cube(path: Path) -> xr.Dataset:
 def chunk_file(cube: Path, name: str, step: int) -> Path:
     """Where version 2 of Zarr keeps one month's map."""
     return cube / name / f"{step}.0.0"
+
+
+def write_chunk(cube: Path, name: str, step: int, values: np.ndarray) -> None:
+    """Zarr's own way to store a chunk takes several times as long as compressing it."""
+    chunk_file(cube, name, step).write_bytes(COMPRESSOR.encode(values))
 
 
 def mean_of(predictor: str) -> str:

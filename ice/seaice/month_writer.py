@@ -1,22 +1,18 @@
 """The task that reads some months of the inputs and writes them into the cube."""
 
-import functools
-import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
-import zarr
+import xxhash
 
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.polar import polar_grid
 from ice.core.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
-from ice.seaice.cube import chunk_file, mean_of
+from ice.seaice.cube import mean_of, write_chunk
 from ice.seaice.extent import map_extent
 from ice.sources.concentration.maps import IceMap
 from ice.sources.concentration.months import MonthSource
@@ -44,7 +40,7 @@ class MonthWriter:
                     raise InputError(first.path, "has too small a grid", f"Use at least {SMALLEST_SIDE} cells each way")
                 grid = polar_grid(first.x, first.y)
                 grid["ocean"] = ("y", "x"), ~found[0].land, {"long_name": "water, the pole hole included"}
-                return cls(cube, grid, source, hashlib.blake2b(found[0].land.tobytes(), digest_size=8).hexdigest())
+                return cls(cube, grid, source, xxhash.xxh3_64_hexdigest(found[0].land.tobytes()))
         fault = "and the other files give no whole month: too few days or cells are observed"
         remedy = "Add monthly files, or at least 20 daily files of one month"
         raise InputError(next(iter(sources.values())).files[0], fault, remedy)
@@ -56,12 +52,9 @@ class MonthWriter:
 
     def __call__(self, inputs: dict[int, tuple[MonthSource, MonthFields | None]], first: int) -> dict[int, dict]:
         """Write these months' maps into a cube that begins with the month `first`. Returns their rows of the series."""
-        array = functools.cache(lambda name: zarr.open_array(self.cube / name, mode="r", zarr_format=2))
-        return {month: self._write(*files, array, month - first) for month, files in inputs.items()}
+        return {month: self._write(*files, month - first) for month, files in inputs.items()}
 
-    def _write(
-        self, source: MonthSource, era5: MonthFields | None, array: Callable[[str], zarr.Array], step: int
-    ) -> dict[str, object]:
+    def _write(self, source: MonthSource, era5: MonthFields | None, step: int) -> dict[str, object]:
         if not (found := source.read()):
             return {}
         ice, product = found
@@ -69,28 +62,26 @@ class MonthWriter:
         siconc, pole_hole = np.where(ocean, ice.siconc, np.nan), ice.pole_hole & ocean
         self._check_land(source, ice, siconc)
         filled = np.where(ocean & ~ice.land, fill_from_nearest(siconc), 0)
-        maps = {"siconc": siconc, "siconc_filled": filled, "pole_hole": pole_hole}
         row = {
             "source": product,
             "map_extent": map_extent(filled, pole_hole, area),
             "area": (filled * area).sum() / 1e8,
         }
+        digest = xxhash.xxh3_64()
 
-        is_arctic = self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM
-        arctic_area = area[is_arctic]
-        for name, values in era5.read(self.grid.x.to_numpy(), self.grid.y.to_numpy(), ocean) if era5 else ():
-            northern = values[is_arctic]
-            known = ~np.isnan(northern)
-            maps[name], row[mean_of(name)] = values, np.average(northern[known], weights=arctic_area[known])
-
-        digest = hashlib.sha1(usedforsecurity=False)
-        for name, values in maps.items():
-            stored = np.ascontiguousarray(values, array(name).dtype)
-            # A month is one chunk. Zarr's own way to store it takes several times as long as compressing it.
-            compressor: Any = array(name).compressors[0]
-            chunk_file(self.cube, name, step).write_bytes(compressor.encode(stored))
+        def store(name: str, values: np.ndarray, dtype: type = np.float32) -> None:
+            write_chunk(self.cube, name, step, stored := np.ascontiguousarray(values, dtype))
             digest.update(stored.data)
-        return {**row, "digest": digest.hexdigest()[:16]}
+
+        store("siconc", siconc)
+        store("siconc_filled", filled)
+        store("pole_hole", pole_hole, bool)
+        arctic = np.flatnonzero(self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM)
+        arctic_area = area.take(arctic)
+        for name, values in era5.read(self.grid.x.to_numpy(), self.grid.y.to_numpy(), ocean) if era5 else ():
+            store(name, values)
+            row[mean_of(name)] = _mean_of_known(values.take(arctic), arctic_area)
+        return {**row, "digest": digest.hexdigest()}
 
     def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:
         first = self.mask_source.observations[0]
@@ -99,3 +90,9 @@ class MonthWriter:
             raise InputError(
                 source.files[0], f"has another land mask than {first.path}", "One is damaged: download it again"
             )
+
+
+def _mean_of_known(values: np.ndarray, weights: np.ndarray) -> float:
+    if (gaps := np.isnan(values)).any():
+        values, weights = values[~gaps], weights[~gaps]
+    return float((values * weights).sum() / weights.sum())

@@ -4,8 +4,11 @@ Reading compressed files is nearly all inflating. So plain floats are taken as r
 libdeflate, which is about three times as fast as the zlib in the NetCDF library. That library reads all else.
 """
 
+import functools
 import itertools
 import math
+import struct
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +20,7 @@ import h5py
 import netCDF4
 import numpy as np
 from h5py._objects import phil
+from numcodecs import blosc
 
 from ice.core.errors import InputError, reading
 from ice.core.store import signatures
@@ -24,9 +28,11 @@ from ice.sources.netcdf import floats, opened
 
 MOST_AT_ONCE = 2**26  # values that are read in one go, where a chunk spans many steps
 MOST_CHUNK_BYTES = 2**31
+_MOST_BLOCK_BYTES = 2**29  # that Blosc takes
 _ENCODING = {"scale_factor", "add_offset", "valid_min", "valid_max", "valid_range"}
 _DEFAULT_FILL = netCDF4.default_fillvals["f8"]  # float32 has the same
 _PIPELINES = [[h5py.h5z.FILTER_DEFLATE], [h5py.h5z.FILTER_SHUFFLE, h5py.h5z.FILTER_DEFLATE]]
+_thread = threading.local()  # each works through a year of its own
 
 Box = Sequence[range]
 
@@ -62,10 +68,6 @@ class StoredMaps:
         depth = int(chunks[time_axis]) if is_chunked else 1
         return cls(signatures([path])[0], variable.name, time_axis, ranges, shape, depth, missing)
 
-    @property
-    def step_count(self) -> int:
-        return len(self.box[self.time_axis])
-
     def read(self, steps: Sequence[int]) -> Iterator[np.ndarray]:
         """The map of each step, with NaN where it is masked. Steps that share a chunk are read together."""
         most = max(1, MOST_AT_ONCE // math.prod(self.map_shape))
@@ -76,6 +78,13 @@ class StoredMaps:
                 maps = read_box(box)
                 maps = (np.moveaxis(maps, self.time_axis, 0) if self.time_axis else maps).reshape(-1, *self.map_shape)
                 yield from (maps[step - span.start] for step in wanted)
+
+    def read_ahead(self, step: int, count: int) -> np.ndarray:
+        """One step's map, from a stretch of `count` that this thread reads together and keeps. Do not write to it."""
+        if not hasattr(_thread, "stretch"):  # with room for every variable of a month
+            _thread.stretch = functools.lru_cache(maxsize=14)(lambda stored, steps: list(stored.read(steps)))
+        first = step - step % count
+        return _thread.stretch(self, self.box[self.time_axis][first : first + count])[step - first]
 
     @contextmanager
     def _reader(self) -> Iterator[Callable[[Box], np.ndarray]]:
@@ -92,12 +101,15 @@ class StoredMaps:
 def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) -> Callable[[Box], np.ndarray] | None:
     """None unless the chunks are simply deflated, and all were written."""
     layout, shape, dtype = data.id.get_create_plist(), data.chunks, data.dtype
+    size = math.prod(shape) * dtype.itemsize
     filters = [layout.get_filter(place)[0] for place in range(layout.get_nfilters())]
     count = math.prod(
-        math.ceil(max(size, part.stop) / side) for size, part, side in zip(data.shape, whole, shape, strict=True)
+        math.ceil(max(full, part.stop) / side) for full, part, side in zip(data.shape, whole, shape, strict=True)
     )
+    if filters not in _PIPELINES or not dtype.isnative or size > _MOST_BLOCK_BYTES:
+        return None
     with phil:
-        if filters not in _PIPELINES or not dtype.isnative or data.id.get_num_chunks() != count:
+        if data.id.get_num_chunks() != count:
             return None
 
     def chunk(corner: tuple[int, ...]) -> np.ndarray:
@@ -106,10 +118,12 @@ def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) ->
         if skipped:  # a filter that gained nothing on this chunk
             return data[tuple(slice(start, start + side) for start, side in zip(corner, shape, strict=True))]
         try:
-            planes = np.frombuffer(deflate.zlib_decompress(stored, math.prod(shape) * dtype.itemsize), np.uint8)
+            content = deflate.zlib_decompress(stored, size)
         except deflate.DeflateError as error:
             raise ValueError("a chunk is damaged") from error
-        return (_unshuffled(planes, dtype.itemsize) if len(filters) > 1 else planes).view(dtype).reshape(shape)
+        if len(content) != size:
+            raise ValueError("a chunk is cut short")
+        return _unshuffled(content, shape, dtype) if len(filters) > 1 else np.ndarray(shape, dtype, content)
 
     def read_box(box: Box) -> np.ndarray:
         if tuple(map(len, box)) == shape and not any(part.start % side for part, side in zip(box, shape, strict=True)):
@@ -136,14 +150,14 @@ def _overlap(wanted: range, start: int, side: int) -> tuple[slice, slice]:
     return slice(first - wanted.start, last - wanted.start), slice(first - start, last - start)
 
 
-def _unshuffled(planes: np.ndarray, width: int) -> np.ndarray:
-    """The shuffle filter stores the first byte of every value, then the second, and so on."""
-    parts = list(planes.reshape(width, -1))
-    while len(parts) > 1:  # join neighbours into words of twice the size, which NumPy does a vector at a time
-        size, joined = parts[0].itemsize, []
-        for low, high in zip(parts[::2], parts[1::2], strict=True):
-            joined.append(word := high.astype(f"<u{2 * size}"))
-            word <<= 8 * size
-            word |= low
-        parts = joined
-    return parts[0]
+def _unshuffled(planes: bytearray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    """The shuffle filter stores the first byte of every value, then the second, and so on.
+
+    Blosc undoes that with vector instructions, three times as fast as NumPy, but only for its own chunks. So the bytes
+    get the header of one that is a single block, stored as it is (c-blosc's README_CHUNK_FORMAT).
+    """
+    size, version, shuffled_and_unsplit, block_start = len(planes), (2, 1), 0x11, 20
+    header = *version, shuffled_and_unsplit, dtype.itemsize, size, size, block_start + 4 + size
+    values = np.empty(shape, dtype)
+    blosc.decompress(struct.pack("<4B5I", *header, block_start, size) + planes, values)
+    return values

@@ -1,17 +1,17 @@
 """Small reads through netCDF4, which opens a file several times faster than xarray."""
 
-import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import cftime
 import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError, reading
+from ice.core.machine import reuse_freed_memory
 from ice.core.regrid import standard_order, wrap
 from ice.core.space import Grid
 
@@ -22,6 +22,7 @@ MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
+    reuse_freed_memory()  # the library takes 4 MB to look at each file
     with _LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
         yield file
 
@@ -36,21 +37,25 @@ def attribute(file: netCDF4.Dataset, *names: str) -> str:
     return next((str(file.getncattr(name)) for name in names if name in file.ncattrs()), "")
 
 
-def dates(time: netCDF4.Variable, path: Path, values: np.ndarray | None = None) -> list[cftime.datetime]:
-    """A time axis, or other `values` in its units, as dates in its calendar."""
-    if not 0 < time.size <= MOST_STEPS:
-        raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
-    values = np.atleast_1d(floats(time[...]) if values is None else values)
-    if not np.isfinite(values).all():
-        raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
-    return list(
-        _dates(values.astype(float).tobytes(), getattr(time, "units", ""), getattr(time, "calendar", "standard"))
-    )
+class Times(NamedTuple):
+    """A time axis as it is stored. It can be hashed, so that the files which share one need decode it only once."""
 
+    values: bytes
+    units: str
+    calendar: str
 
-@functools.lru_cache(maxsize=8)  # the members of a run have one axis
-def _dates(values: bytes, units: str, calendar: str) -> np.ndarray:
-    return cftime.num2date(np.frombuffer(values), units, calendar)
+    @classmethod
+    def of(cls, time: netCDF4.Variable, path: Path, values: np.ndarray | None = None) -> Self:
+        """The axis, or other `values` in its units."""
+        if not 0 < time.size <= MOST_STEPS:
+            raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
+        values = np.atleast_1d(floats(time[...]) if values is None else values)
+        if not np.isfinite(values).all():
+            raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
+        return cls(values.astype(float).tobytes(), getattr(time, "units", ""), getattr(time, "calendar", "standard"))
+
+    def dates(self) -> list[cftime.datetime]:
+        return list(cftime.num2date(np.frombuffer(self.values), self.units, self.calendar))
 
 
 def texts(variable: netCDF4.Variable) -> list[str]:
@@ -84,17 +89,26 @@ class Axes:
         latitudes = latitudes[self.kept_rows]
         rows, columns = standard_order(latitudes, longitudes)
         self.grid = Grid(latitudes[rows], wrap(longitudes)[columns])
-        orders = (-2, rows, latitudes.size), (-1, columns, longitudes.size)
-        self._shuffles = [(axis, order) for axis, order, size in orders if not np.array_equal(order, range(size))]
+        self._rows, self._columns = _stretches(rows), _stretches(columns)
         if not (np.all(np.diff(self.grid.lat) > 0) and np.all(abs(latitudes) < 90.1) and np.isfinite(longitudes).all()):
             raise InputError(path, "has damaged latitudes or longitudes", "Copy or download it again")
 
     def ordered(self, maps: np.ndarray) -> np.ndarray:
         """From the file's order on the last two axes to that of `grid`."""
         maps = maps.swapaxes(-1, -2) if self.transposed else maps
-        for axis, order in self._shuffles:
-            maps = maps.take(order, axis)
-        return maps
+        if len(self._rows) == len(self._columns) == 1:
+            return maps[..., self._rows[0], self._columns[0]]
+        return np.block([[maps[..., rows, columns] for columns in self._columns] for rows in self._rows])
+
+
+def _stretches(order: np.ndarray) -> list[slice]:
+    """Indices as slices, which are much quicker to apply. A flipped axis is one, and a rotated axis two."""
+    pieces = np.split(order, np.flatnonzero(abs(np.diff(order)) != 1) + 1)
+    ends = [(int(piece[0]), int(piece[-1])) for piece in pieces]
+    return [
+        slice(first, last + 1) if first <= last else slice(first, last - 1 if last else None, -1)
+        for first, last in ends
+    ]
 
 
 def find_axis(file: netCDF4.Dataset, variable: netCDF4.Variable, *names: str) -> netCDF4.Variable | None:

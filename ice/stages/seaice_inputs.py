@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ice.core.errors import InputError
 from ice.core.files import find_files
+from ice.core.machine import available_cpus
 from ice.core.store import Store, fingerprint, signatures
 from ice.hpc.processes import dask_scheduler
 from ice.hpc.site import Site
@@ -22,6 +23,7 @@ from ice.stages.results import require
 
 CUBE = "cube.zarr"
 HEAVY_BYTES = 200_000_000  # of NetCDF or GRIB, from which processes repay their start
+MOST_THREADS = 4  # that heavy reading keeps busy, since a fifth of it needs Python's lock
 
 
 @dataclass(frozen=True)
@@ -63,19 +65,22 @@ def write_cube(files: Files, store: Store, prepare: Prepare) -> None:
     made_from, inputs = files.fingerprint, files.scan()
     earlier = store.path(CUBE) if store.path(CUBE).exists() else None
     with store.resumable(CUBE, made_from) as folder:
-        with _scheduler(files, store, prepare) as scheduler:
+        with _scheduler(files, inputs, store, prepare) as scheduler:
             build_cube(inputs, folder, earlier, scheduler)
         with store.writing(CUBE, made_from) as draft:
             (folder / UNFINISHED).rename(draft)
 
 
-def _scheduler(files: Files, store: Store, prepare: Prepare) -> AbstractContextManager[Executor]:
+def _scheduler(files: Files, inputs: Inputs, store: Store, prepare: Prepare) -> AbstractContextManager[Executor]:
     if prepare.jobs:
         from ice.hpc.dask_jobs import slurm_executor  # distributed takes a second to import
 
         site = Site.load(prepare.site) if prepare.site else Site()
         return slurm_executor(prepare.jobs, prepare, site, store.path("dask-logs"), store.drafts)
-    sizes = signatures(files.concentration + files.era5)
+    few_cpus = available_cpus() <= MOST_THREADS
+    fields = (field for month in inputs.era5.values() for field in month.fields)
+    serial = {field.path for field in fields if not (field.suits_threads and few_cpus)}
+    sizes = signatures([*files.concentration, *serial])
     packed = sum(size for name, size, _ in sizes if not name.lower().endswith(".bin"))
     return dask_scheduler(packed > HEAVY_BYTES, MonthWriter.__module__)
 

@@ -101,4 +101,4 @@ def test_summer_means_of_a_real_archive_equal_xarrays(real_data):
 def test_a_real_month_in_two_files(real_data):
     files = MonthlyFiles(sorted((real_data / "melt/cmip_files/hadgem2").glob("*.nc")), "tas", "K")
     assert files.years() == list(range(2006, 2300))
-    assert len(files.steps) == 294 * 12 + 1
+    assert len(files.holders) == 294 * 12 + 1

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import xarray as xr
+import zarr  # noqa: F401  # xarray would load it while either side is being timed
 
 from ice.core.machine import available_cpus
 from ice.core.polar import polar_grid
@@ -41,7 +42,7 @@ def _answers(cube: Path) -> dict[str, np.ndarray]:
 
 
 def ours(setup: Setup) -> Measured:
-    """All of `ice seaice prepare`, with the ice itself and the start of its processes."""
+    """All of `ice seaice prepare`, with the ice itself."""
     folder, output = setup.made("era5", generate), setup.fresh("cube-output")
     data = {"concentration": folder / "siconc.nc", "era5": folder / "era5_*.nc"}
     seconds, cube = timed(lambda: seaice.prepare(SeaIceSettings.model_validate({"output": output, "data": data})))

@@ -9,9 +9,10 @@ import numpy as np
 
 from ice.core import months, polar
 from ice.core.errors import InputError
+from ice.sources.chunks import StoredMaps
 from ice.sources.concentration import maps, osisaf
 from ice.sources.concentration.maps import Codes, IceMap, Observation
-from ice.sources.netcdf import attribute, dates, floats, opened
+from ice.sources.netcdf import MOST_CELLS, Times, attribute, floats, opened
 
 _CDR_NAMES = ("cdr_seaice_conc_monthly", "cdr_seaice_conc")
 _CDR_POLE_HOLE, _CDR_NOT_SEA = 100, (75, 200, 250)  # in `surface_type_mask`, from version 5
@@ -55,7 +56,7 @@ def _when(file: netCDF4.Dataset, path: Path) -> list[tuple[int, int | None]]:
     """The month of each step, and its day unless the file is monthly."""
     if "time" not in file.variables:
         return [maps.date_in(path)]
-    steps = [(months.number(date.year, date.month), date.day) for date in dates(file["time"], path)]
+    steps = [(months.number(date.year, date.month), date.day) for date in Times.of(file["time"], path).dates()]
     resolution = attribute(file, "time_coverage_resolution")
     if _CDR_NAMES[0] in file.variables or resolution in ("P1M", "P01M"):
         monthly = True
@@ -105,27 +106,30 @@ def _scan_own_layout(file: netCDF4.Dataset, path: Path) -> list[Observation]:
         raise InputError(
             path, "is not laid out as ice reads it", f"Give it {wanted}, with siconc in '%' and x and y in 'm'"
         )
+    if (cells := file["ocean"].size) > MOST_CELLS:
+        raise InputError(path, f"has {cells:,} cells", f"The limit is {MOST_CELLS:,}")
     x, y, generated = floats(file["x"][:]), floats(file["y"][:]), bool(getattr(file, "generated", False))
+    land = floats(file["ocean"][:]) != 1
+    stored = {name: StoredMaps.of(file[name], path, "time", {}) for name in ("siconc", "pole_hole")}
     return [
         Observation(
             path,
             "gridded",
             months.number(date.year, date.month),
             None,
-            functools.partial(_read_own_layout, path, step),
+            functools.partial(_read_own_layout, path, land, stored, step),
             True,
             x,
             y,
             generated,
         )
-        for step, date in enumerate(dates(file["time"], path))
+        for step, date in enumerate(Times.of(file["time"], path).dates())
     ]
 
 
-def _read_own_layout(path: Path, step: int) -> IceMap:
-    with opened(path) as file:
-        land, pole_hole = floats(file["ocean"][:]) != 1, floats(file["pole_hole"][step]) == 1
-        siconc = np.where(land | pole_hole, np.nan, floats(file["siconc"][step])).astype(np.float32)
+def _read_own_layout(path: Path, land: np.ndarray, stored: dict[str, StoredMaps], step: int) -> IceMap:
+    pole_hole = stored["pole_hole"].read_ahead(step, 12) == 1
+    siconc = np.where(land | pole_hole, np.nan, stored["siconc"].read_ahead(step, 12)).astype(np.float32)
     if ((siconc < 0) | (siconc > 100)).any():
         raise InputError(path, "has siconc outside 0 to 100", "Replace flag values with NaN")
     return IceMap(siconc, land, pole_hole)

@@ -22,6 +22,7 @@ class Field:
     times: np.ndarray  # datetime64, one for each step
     read: Callable[[Sequence[int]], Iterator[np.ndarray]]  # the (lat, lon) maps of these steps, on `grid`
     generated: bool = False
+    suits_threads: bool = False  # it is read without the NetCDF or GRIB library, which serve one thread at a time
 
 
 def northern_rows(lat: np.ndarray) -> slice:

@@ -40,7 +40,8 @@ class Steps:
             elif field.name in _UNITS and field.units:
                 factor, offset = conversion(field.units, _UNITS[field.name], field.path)
             for values in field.read(steps):
-                yield values if (factor, offset) == (1, 0) else values * factor + offset
+                scaled = values if factor == 1 else values * factor
+                yield scaled + offset if offset else scaled
 
 
 def mean_of(maps: Iterator[np.ndarray]) -> np.ndarray:
@@ -57,10 +58,11 @@ def steps_by_month(fields: list[Field]) -> dict[int, Steps]:
     for field in fields:
         own_months = months.from_times(field.times)
         light = replace(field, times=field.times[:0])  # it travels with every month's task
-        one_a_month = len(np.unique(own_months)) == len(np.unique(field.times))
-        for month in np.unique(own_months).tolist():
+        distinct = sorted(set(own_months.tolist()))
+        one_a_month = len(distinct) == len(set(field.times.tolist()))
+        for month in distinct:
             steps = np.flatnonzero(own_months == month)
-            if one_a_month and len(np.unique(own_months)) > 1:
+            if one_a_month and len(distinct) > 1:
                 monthly.setdefault(month, Steps([(light, steps[:1].tolist())], field.times[steps[:1]]))
             else:
                 finer[month].append((light, steps, field.times[steps], one_a_month))

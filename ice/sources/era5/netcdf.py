@@ -1,7 +1,6 @@
 """ERA5 in NetCDF, from the old Climate Data Store (`time`, packed, `expver`) or the new (`valid_time`)."""
 
 import functools
-import threading
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,10 +10,9 @@ import numpy as np
 from ice.core.errors import InputError
 from ice.sources.chunks import StoredMaps
 from ice.sources.era5.fields import Field, northern_rows
-from ice.sources.netcdf import Axes, dates, find_axis, opened
+from ice.sources.netcdf import Axes, Times, find_axis, opened
 
 _LEVELS = ("level", "pressure_level", "plev", "isobaricInhPa")
-_thread = threading.local()  # each works through a year of its own
 
 
 def scan(path: Path) -> list[Field]:
@@ -32,7 +30,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
     if time.name == "date":  # as 20240101, in the first months of the new store
         stamps = [f"{date // 10_000}-{date // 100 % 100:02d}-{date % 100:02d}" for date in time[:].tolist()]
     else:
-        stamps = [date.isoformat() for date in dates(time, path)]
+        stamps = _stamps(Times.of(time, path))
     axes = Axes(file, variable, path, northern_rows)
     index: dict[str, int | slice] = dict(zip(axes.names, (axes.kept_rows, slice(None)), strict=True))
     for name in set(variable.dimensions) - {time.name, "expver", *axes.names}:
@@ -46,7 +44,13 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
     stored = [StoredMaps.of(variable, path, time.name, {**index, "expver": version}) for version in versions]
     read = functools.partial(_read, stored, axes)
     times, generated = np.array(stamps, "datetime64[m]"), bool(getattr(file, "generated", False))
-    return Field(path, variable.name.lower(), getattr(variable, "units", ""), axes.grid, times, read, generated)
+    name, units = variable.name.lower(), getattr(variable, "units", "")
+    return Field(path, name, units, axes.grid, times, read, generated, suits_threads=stored[0].missing is not None)
+
+
+@functools.lru_cache(maxsize=1)  # a file's variables have one axis
+def _stamps(times: Times) -> list[str]:
+    return [date.isoformat() for date in times.dates()]
 
 
 def _read(versions: list[StoredMaps], axes: Axes, steps: Sequence[int]) -> Iterator[np.ndarray]:
@@ -59,10 +63,4 @@ def _maps(stored: StoredMaps, steps: Sequence[int]) -> Iterable[np.ndarray]:
     """Monthly means are asked for one by one, but the Climate Data Store puts many in a chunk."""
     if len(steps) > 1 or stored.depth == 1:
         return stored.read(steps)
-    if not hasattr(_thread, "year"):
-        _thread.year = functools.lru_cache(maxsize=12)(_twelve_steps)  # room for every variable
-    return [_thread.year(stored, steps[0] // 12 * 12)[steps[0] % 12]]
-
-
-def _twelve_steps(stored: StoredMaps, first: int) -> list[np.ndarray]:
-    return list(stored.read(range(first, min(first + 12, stored.step_count))))
+    return [stored.read_ahead(steps[0], min(stored.depth, 12))]

@@ -86,17 +86,18 @@ class MonthFields:
             )
         if name == "tos":  # ERA5's land reaches over some of our coastal water
             values = fill_from_nearest(values)
-        values = np.where(wanted, values.clip(min=0), np.nan)
+        np.copyto(values, 0, where=values < 0)
+        np.copyto(values, np.nan, where=~wanted)
         ICE_PREDICTORS[name].check(values, field.path)
         return values
 
 
 def by_month(fields: list[Field]) -> dict[int, MonthFields]:
     """The predictors that each month has in full. Files that do not cover the Arctic are refused."""
-    by_name = defaultdict(list)
+    by_name, onto_arctic = defaultdict(list), functools.cache(lambda grid: grid.onto(_ARCTIC))
     for field in fields:
         try:
-            field.grid.onto(_ARCTIC)
+            onto_arctic(field.grid)
         except CoverageError as error:
             remedy = "Download all longitudes, from 90°N to 30°N or at least to the Arctic Circle"
             raise InputError(field.path, f"does not cover the Arctic: {error}", remedy) from None
