@@ -1,6 +1,6 @@
 """What bfloat16 and batches of paired windows cost in validation error, on a real record.
 
-    python tools/check_shortcuts.py CUBE [--every 4] [--seeds 0 1 2]
+    python tools/check_shortcuts.py CUBE [--every 4] [--seeds 0 1 2] [--gaps 2 4]
 
 CUBE is the `cube.zarr` of the NSIDC-0051 record. Every fourth row and column is kept, so that many trainings fit
 in minutes. Nothing after 2012 is read.
@@ -15,15 +15,11 @@ import pandas as pd
 from ice.core import months
 from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.cube import open_cube
+from ice.seaice.networks import LAYOUTS
 from ice.seaice.paper_forecaster import PaperForecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import NETWORKS, Recipe, Training
 from ice.training.group import Alone
-
-VARIANTS = {
-    "multitask_convlstm": [("float32", 0), ("bfloat16", 0), ("bfloat16", 4)],
-    "multitask_cnn": [("float32", 0), ("bfloat16", 0)],
-}
 
 
 def validation_loss(record: Record, name: str, **changes: object) -> float:
@@ -41,13 +37,16 @@ def main() -> None:
     parser.add_argument("cube", type=Path)
     parser.add_argument("--every", type=int, default=4)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(6))
+    parser.add_argument("--gaps", type=int, nargs="+", default=[LAYOUTS["multitask_convlstm"].pair_gap])
     arguments = parser.parse_args()
+    unpaired = [("float32", 0), ("bfloat16", 0)]
+    paired = [("bfloat16", gap) for gap in arguments.gaps]
     ConvLSTM.fuse_from = 0  # as on the full grid
     thinned = dict.fromkeys("yx", slice(None, None, arguments.every))
     record = Record(open_cube(arguments.cube).isel(thinned).load()).until(months.number(2012, 12))
     rows = []
     for seed in arguments.seeds:
-        for name, variants in VARIANTS.items():
+        for name, variants in (("multitask_convlstm", unpaired + paired), ("multitask_cnn", unpaired)):
             for precision, pair_gap in variants:
                 loss = validation_loss(record, name, precision=precision, pair_gap=pair_gap, seed=seed)
                 rows.append((name, precision, pair_gap, loss))

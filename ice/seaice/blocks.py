@@ -7,7 +7,7 @@ the smaller one that does the same to blocks. Maps are (batch, y, x, channel).
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 FEW_CHANNELS = 8
@@ -53,12 +53,9 @@ def convolved(maps: Tensor, kernel: Tensor, bias: Tensor | None = None, padded: 
     return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, padding=padding).permute(0, 2, 3, 1)
 
 
-class BlockConv2d(nn.Conv2d):
-    """It works in blocks if it has few channels on either side. Its padding is none, or keeps the grid's size."""
-
-    def forward(self, maps: Tensor) -> Tensor:
-        if min(self.in_channels, self.out_channels) > FEW_CHANNELS:
-            return super().forward(maps)
-        blocks, bias = Blocks.suiting(maps := maps.permute(0, 2, 3, 1), self.kernel_size[0]), self.get_parameter("bias")
-        maps = convolved(blocks.packed(maps), blocks.kernel(self.weight), blocks.each(bias), self.padding != (0, 0))
-        return blocks.unpacked(maps).permute(0, 3, 1, 2)
+def in_blocks(maps: Tensor, weight: Tensor, bias: Tensor, padded: bool) -> Tensor:
+    """The convolution, in blocks if it has few channels on either side."""
+    if min(weight.shape[:2]) > FEW_CHANNELS:
+        return convolved(maps, weight, bias, padded)
+    blocks = Blocks.suiting(maps, weight.shape[-1])
+    return blocks.unpacked(convolved(blocks.packed(maps), blocks.kernel(weight), blocks.each(bias), padded))

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ice.seaice.blocks import BlockConv2d
 from ice.seaice.convlstm import ConvLSTM
+from ice.seaice.pooling import PooledConv2d
 from ice.seaice.windows import Months, Reader, as_batch, windows_ending
 from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
@@ -59,7 +59,7 @@ LAYOUTS = {
 }
 
 
-class MonthsAsChannels(BlockConv2d):
+class MonthsAsChannels(PooledConv2d):
     """A convolution from windows of months to (window, filter, y, x)."""
 
     def forward(self, windows: Months) -> Tensor:
@@ -116,16 +116,15 @@ def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequ
     """Three layers with ReLU and pooling between them, and the number of features that they give."""
     layers, size, before = nn.Sequential(), [shape.rows, shape.columns], shape.window * shape.channels
     for depth, (filters, padded) in enumerate(zip(layout.filters, layout.padded, strict=True)):
-        if depth:  # pooling before ReLU gives the same values for a fraction of the work
-            layers.extend([nn.MaxPool2d(layout.pool), nn.ReLU()])
-            size = [side // layout.pool for side in size]
         padding = KERNEL // 2 if padded or min(size) < 4 * KERNEL - 2 else 0  # a small test grid would vanish
+        pool = layout.pool if depth < 2 else 1
         if depth == 0 and layout.recurrent:
-            layers.append(ConvLSTM(shape.channels, filters, KERNEL, peephole))
+            layers.extend([ConvLSTM(shape.channels, filters, KERNEL, peephole), nn.MaxPool2d(pool)])
         else:
-            layers.append((BlockConv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding=padding))
-        size, before = [side + 2 * padding - KERNEL + 1 for side in size], filters
-    layers.append(nn.ReLU()).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            layers.append((PooledConv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding, pool))
+        layers.append(nn.ReLU())  # after pooling, it gives the same values for a fraction of the work
+        size, before = [(side + 2 * padding - KERNEL + 1) // pool for side in size], filters
+    layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return layers, before * math.prod(size)
 
 

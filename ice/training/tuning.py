@@ -50,14 +50,20 @@ def _keep_memory() -> None:
 
 
 @functools.cache
-def fused(function: Callable[..., Any], device_type: str) -> Callable[..., Any]:
-    """`function` compiled to one kernel, or unchanged on a machine that cannot compile."""
+def can_fuse(device_type: str) -> bool:
     try:
         torch.compile(_probe)(torch.ones(2, device=device_type))
     except Exception as error:  # no compiler, no Python headers or no Triton: each raises its own type
         log.info("Kernels cannot be compiled here, so they run unfused (%s)", str(error).partition("\n")[0])
-        return function
-    return torch.compile(function)
+        return False
+    return True
+
+
+@functools.cache
+def fused(function: Callable[..., Any], device_type: str, dynamic: bool | None = None) -> Callable[..., Any]:
+    """`function` compiled to one kernel, or unchanged on a machine that cannot compile."""
+    multiply_add: dict[str, Any] = {"cpp.enable_floating_point_contract_flag": "fast"}
+    return torch.compile(function, dynamic=dynamic, options=multiply_add) if can_fuse(device_type) else function
 
 
 def _probe(values: torch.Tensor) -> torch.Tensor:

@@ -5,12 +5,13 @@ import sys
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import conv2d
+from torch.nn.functional import conv2d, max_pool2d
 
 from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.losses import PaperLoss, SoftExtent
 from ice.seaice.networks import Shape, build_network
+from ice.seaice.pooling import PooledConv2d
 from ice.seaice.unet import CROP, Crops, Sources, UNet
 from ice.seaice.windows import Windows, cached_months, usable_starts
 
@@ -80,6 +81,18 @@ def test_a_convolution_of_blocks_equals_the_plain_one(blocks):
     torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize(("channels", "filters", "padding"), [(3, 8, 2), (8, 12, 0)])
+def test_the_gradient_from_the_pooled_cells_alone_is_the_plain_one(channels, filters, padding, monkeypatch):
+    torch.manual_seed(0)
+    monkeypatch.setattr(PooledConv2d, "sparse_from", 0)
+    layer, maps = PooledConv2d(channels, filters, 5, padding, 4), torch.randn(3, channels, 23, 14, requires_grad=True)
+    ours, plain = layer(maps), max_pool2d(conv2d(maps, layer.weight, layer.bias, padding=padding), 4)
+    assert "Sparse" in ours.grad_fn.name()
+    direction = torch.randn_like(plain)
+    results = ([one, *torch.autograd.grad(one, [maps, *layer.parameters()], direction)] for one in (ours, plain))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=2e-5)
+
+
 @pytest.mark.parametrize("name", ["cnn", "multitask_cnn", "multitask_convlstm"])
 def test_forecasts_made_together_equal_those_made_alone(name):
     torch.manual_seed(0)
@@ -92,14 +105,14 @@ def test_forecasts_made_together_equal_those_made_alone(name):
     np.testing.assert_allclose(together, alone, atol=1e-6)
 
 
-def test_the_convlstm_runs_with_no_compiler(tmp_path):
+def test_the_layers_run_with_no_compiler(tmp_path):
     code = """
 import logging, torch
-from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
+from ice.seaice.pooling import PooledConv2d
 logging.basicConfig(level=logging.INFO)
-ConvLSTM.fuse_from = 0
-ConvLSTM(1, 8, 5)(torch.ones(1, 2, 6, 6, 1)).sum().backward()
+ConvLSTM.fuse_from = PooledConv2d.sparse_from = 0
+PooledConv2d(8, 8, 5, 2, 4)(ConvLSTM(1, 8, 5)(torch.ones(1, 2, 6, 6, 1))).sum().backward()
 """
     bare = os.environ | {"CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
     result = subprocess.run([sys.executable, "-c", code], env=bare, capture_output=True, text=True)
