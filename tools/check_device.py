@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import torch
 
-from ice.seaice import unet
+from ice.seaice import crops, unet
 from ice.seaice.losses import PaperLoss
 from ice.seaice.networks import LAYOUTS, Shape, build_network
 from ice.seaice.windows import Reader, Windows
@@ -34,9 +34,9 @@ def problem(name: str, device: torch.device, dtype: torch.dtype) -> tuple[torch.
     if name == "unet":
         maps, none = noise(GRID, device, torch.float16), noise((*GRID, 0), device, torch.float16)
         windows = Windows(maps, maps, range(2), range(99), unet.WINDOW, 6)
-        sources = unet.Sources(maps, lambda month: maps(month + 1), maps, none, maps(0) > 0.5)
-        crops = unet.Crops(windows, sources, np.arange(1.0, 1 + np.prod(GRID)))
-        return unet.UNetLoss(unet.UNet(torch.full((12, 6), 0.5), 0, dtype)), crops
+        sources = crops.Sources(maps, lambda month: maps(month + 1), maps, none, maps(0) > 0.5)
+        drawn = crops.Crops(windows, sources, np.arange(1.0, 1 + np.prod(GRID)))
+        return unet.UNetLoss(unet.UNet(torch.full((12, 6), 0.5), 0, dtype)), drawn
     shape = Shape(12 if LAYOUTS[name].recurrent else 1, *GRID, CHANNELS, 1, CELLS)
     inputs, targets = noise((*GRID, CHANNELS), device, dtype), noise((CELLS + 2,), device, torch.float32)
     examples = Windows(inputs, targets, range(2), range(99), shape.window, 1)

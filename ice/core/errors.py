@@ -25,12 +25,13 @@ class UnreadableError(InputError):
 
 @contextmanager
 def reading(
-    path: object, kind: str, remedy: str = "Copy or download it again", also: type[Exception] = OSError
+    path: object, kind: str, remedy: str = "Copy or download it again", also: tuple[type[Exception], ...] = ()
 ) -> Iterator[None]:
-    """Turn a library's failure to read `path` into an error that names it. It may `also` have a type of its own."""
+    """Turn a library's failure to read `path` into an error that names it. It may `also` have types of its own."""
+    failures = OSError, RuntimeError, ValueError, OverflowError, EOFError
     try:
         yield
-    except (OSError, RuntimeError, ValueError, OverflowError, also) as error:
+    except failures + also as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0].partition(". ")[0]
         raise UnreadableError(path, f"cannot be read as {kind} ({cause})", remedy) from error
 

@@ -1,9 +1,6 @@
 """What this process may use: the machine, or the part of it that Slurm has allocated."""
 
-import ctypes
-import functools
 import os
-import platform
 import sys
 
 PYTHON = [sys.executable, "-P", "-m"]  # by its whole path, so that a job needs no environment activated
@@ -41,12 +38,3 @@ def keep_to_allocation() -> None:
     if in_allocation():
         os.environ.setdefault("OMP_NUM_THREADS", str(available_cpus()))
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")
-
-
-@functools.cache
-def reuse_freed_memory() -> None:
-    """By default glibc hands each freed megabyte back to the system, which clears it again for the next array."""
-    if platform.libc_ver()[0] == "glibc":
-        top_pad, mmap_threshold = -2, -3  # from malloc.h
-        ctypes.CDLL(None).mallopt(top_pad, 2**26)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

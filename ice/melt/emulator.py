@@ -74,7 +74,7 @@ class Emulator:
     def load(cls, folder: Path) -> Self:
         """Read `models/PREDICTOR/`. It holds no pickle, so one from someone else is safe to open."""
         remedy = "Copy the whole folder again, or delete it and run `ice melt train`"
-        with reading(folder, "a saved model", remedy, also=safetensors.SafetensorError):
+        with reading(folder, "a saved model", remedy, also=(safetensors.SafetensorError,)):
             fitted = xr.load_dataset(folder / FITTED_FILE, engine="netcdf4")
             check_format(fitted.attrs, folder)
             networks = Networks(**safetensors.numpy.load_file(folder / WEIGHTS_FILE))
@@ -92,7 +92,8 @@ class Emulator:
         (folder / WEIGHTS_FILE).write_bytes(safetensors.numpy.save(weights))
         (folder / SETTINGS_FILE).write_text(self.fitting.model_dump_json(indent=2))
         self.fitted.to_netcdf(folder / FITTED_FILE)
-        self.target.assign_attrs(long_name=self.target.name).rename("target").to_netcdf(folder / TARGET_FILE)
+        target = self.target.assign_attrs(long_name=self.target.name).to_dataset(name="target")
+        target.assign_attrs(generated=self.fitted.attrs["generated"]).to_netcdf(folder / TARGET_FILE)
 
     @property
     def fingerprint(self) -> str:

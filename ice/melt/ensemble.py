@@ -86,12 +86,12 @@ def trend_tests(change: xr.DataArray, period: tuple[int, int], weights: Weights 
 
     Only runs with every year count, so that a run that ends early does not put a step in the mean.
     """
-    from statsmodels.regression.linear_model import OLS  # it takes a second to import
+    from scipy.stats import linregress  # it takes half a second to import
 
     runs = by_run(scenarios(change).sel(year=slice(*period))).dropna(axis="columns", how="all").dropna()
     tests = pd.DataFrame(columns=["trend", "trend_p"], dtype=float)
     if len(runs) and runs.columns.size > 2:
         for experiment, mean in over_models(by_model(runs), weights)[0].iterrows():
-            line = OLS(mean.to_numpy(), np.vander(mean.index.to_numpy(float) - period[0], 2)).fit()
-            tests.loc[experiment] = line.params[0], line.pvalues[0]
+            line = linregress(mean.index.to_numpy(float), mean.to_numpy())
+            tests.loc[experiment] = line.slope, line.pvalue
     return tests

@@ -46,5 +46,5 @@ def load_forecaster(folder: str | Path) -> Forecaster:
     recipe, fitted = read_fitted(Path(folder))
     if not recipe.is_network:
         return statistical_class(recipe.name)(recipe, fitted)
-    with reading(folder, "a saved model", _REMEDY, also=SafetensorError):
+    with reading(folder, "a saved model", _REMEDY, also=(SafetensorError,)):
         return network_class(recipe.name).load(recipe, fitted, Path(folder))

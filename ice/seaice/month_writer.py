@@ -70,8 +70,9 @@ class MonthWriter:
         digest = xxhash.xxh3_64()
 
         def store(name: str, values: np.ndarray, dtype: type = np.float32) -> None:
-            write_chunk(self.cube, name, step, stored := np.ascontiguousarray(values, dtype))
-            digest.update(stored.data)
+            values = np.ascontiguousarray(values, dtype)
+            write_chunk(self.cube, name, step, values)
+            digest.update(values.data)
 
         store("siconc", siconc)
         store("siconc_filled", filled)

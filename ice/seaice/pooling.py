@@ -34,7 +34,9 @@ class PooledConv2d(nn.Conv2d):
             return convolved(weight, bias)
         if not self._suits_sparse(maps):
             return functional.max_pool2d(convolved(weight, bias), self.pool)
-        pooled, chosen = functional.max_pool2d_with_indices(convolved(weight.detach(), bias.detach()), self.pool)
+        pooled, chosen = functional.max_pool2d(
+            convolved(weight.detach(), bias.detach()), self.pool, return_indices=True
+        )
         return _SparseGradient.apply(pooled, weight, bias, maps.detach(), chosen, self.margin)
 
     def _suits_sparse(self, maps: Tensor) -> bool:

@@ -39,7 +39,8 @@ class Scaling:
 
     def inputs(self, record: Record, names: list[str], month: int) -> np.ndarray:
         """(y, x, channel). An area mean fills its whole map, and a missing value is no anomaly."""
-        channels = np.empty((*self.shape, len(names)), np.float32)
-        for place, name in enumerate(names):
-            channels[..., place] = self.scaled(name, record.read(name, month), month)
-        return np.nan_to_num(channels, copy=False)
+        channels = np.empty((len(names), *self.shape), np.float32)
+        for channel, name in zip(channels, names, strict=True):
+            channel[...] = self.scaled(name, record.read(name, month), month)
+            np.copyto(channel, 0, where=np.isnan(channel))
+        return np.ascontiguousarray(np.moveaxis(channels, 0, -1))

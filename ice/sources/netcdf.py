@@ -10,8 +10,8 @@ import cftime
 import netCDF4
 import numpy as np
 
+from ice.core import memory
 from ice.core.errors import InputError, reading
-from ice.core.machine import reuse_freed_memory
 from ice.core.regrid import standard_order, wrap
 from ice.core.space import Grid
 
@@ -22,7 +22,7 @@ MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
-    reuse_freed_memory()  # the library takes 4 MB to look at each file
+    memory.keep_some()  # the library takes 4 MB to look at each file
     with _LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
         yield file
 

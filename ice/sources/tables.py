@@ -5,6 +5,7 @@ import gzip
 import io
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,7 +36,7 @@ class Table:
     def __init__(self, path: Path, required: Sequence[str], plain: bool = True) -> None:
         self.path = path
         opener = gzip.open if path.suffix.lower() == ".gz" else open
-        with reading(path, "a CSV table", "Save it as CSV in UTF-8"):
+        with reading(path, "a CSV table", "Save it as CSV in UTF-8", also=(csv.Error, zlib.error)):
             with opener(path, "rt", encoding="utf-8-sig") as file:
                 text = file.read(MAX_CHARACTERS + 1)
             if len(text) > MAX_CHARACTERS:

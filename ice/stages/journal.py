@@ -61,6 +61,10 @@ def entries(store: Store) -> dict[str, Entry]:
     return found
 
 
+def unfinished_jobs(journal: dict[str, Entry]) -> list[str]:
+    return [entry.job for entry in journal.values() if entry.job and entry.state != "done"]
+
+
 def close_abandoned(store: Store) -> None:
     """Call it with the folder's lock newly taken: whatever still says that it runs was killed."""
     for entry in entries(store).values():

@@ -1,13 +1,13 @@
 """The stages of the melt job. Each skips what is up to date, and `run` does them all in order."""
 
 import logging
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pandas as pd
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.fanout import FanOut
 from ice.core.store import Store, cf_attributes, fingerprint, signatures
 from ice.hpc.tasks import task_pool
 from ice.melt.datasets import Dataset, Maps
@@ -19,7 +19,7 @@ from ice.melt.settings import MeltSettings
 from ice.melt.validation import validation_table
 from ice.report.tables import labelled
 from ice.stages import melt_projection
-from ice.stages.melt_inputs import ensemble_fields, training_inputs
+from ice.stages.melt_inputs import Inputs
 from ice.stages.melt_report import OUTCOME, PROJECTIONS, projection_recipe, write_report
 from ice.stages.results import is_stale, require, write_csv
 from ice.stages.workspace import RAY_LOGS, claimed, workspace
@@ -29,20 +29,20 @@ log = logging.getLogger(__name__)
 
 def inventory(settings: MeltSettings) -> pd.DataFrame:
     """Write `inventory.csv`, and return it: every data set, and whether it can be used."""
-    with workspace(settings, "inventory") as store, _pool(settings) as fan_out:
-        return _inventory(settings, store, fan_out)
+    with workspace(settings, "inventory") as store, _inputs(settings) as inputs:
+        return _inventory(settings, store, inputs)
 
 
 def train(settings: MeltSettings) -> pd.DataFrame:
     """Fit each predictor's networks under `models/`, and write and return `validation.csv`."""
-    with workspace(settings, "train") as store, _pool(settings) as fan_out:
-        return _train(settings, store, fan_out)
+    with workspace(settings, "train") as store, _inputs(settings) as inputs:
+        return _train(settings, store, inputs)
 
 
 def project(settings: MeltSettings) -> pd.DataFrame:
     """Write `projections.nc` and `datasets.csv`. Returns the inventory, with any data set that failed excluded."""
-    with workspace(settings, "project") as store, _pool(settings) as fan_out:
-        return _project(settings, store, fan_out)
+    with workspace(settings, "project") as store, _inputs(settings) as inputs:
+        return _project(settings, store, inputs)
 
 
 def report(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -53,21 +53,23 @@ def report(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def run(settings: MeltSettings) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Every stage in order, on one Ray. Returns what `report` does."""
-    with claimed(settings), _pool(settings) as fan_out:
+    with claimed(settings), _inputs(settings) as inputs:
         for stage, work in (("inventory", _inventory), ("train", _train), ("project", _project)):
             if settings.training or stage != "train":
                 with workspace(settings, stage) as store:
-                    work(settings, store, fan_out)
+                    work(settings, store, inputs)
         return report(settings)
 
 
-def _pool(settings: MeltSettings) -> AbstractContextManager[FanOut]:
-    return task_pool(settings.workers, settings.output / RAY_LOGS, settings.ray_address)
+@contextmanager
+def _inputs(settings: MeltSettings) -> Iterator[Inputs]:
+    with task_pool(settings.workers, settings.output / RAY_LOGS, settings.ray_address) as fan_out:
+        yield Inputs(settings, fan_out)
 
 
-def _inventory(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
-    trained_on = training_inputs(settings, store, fan_out)[1] if settings.training else {}
-    fields = ensemble_fields(settings, store, fan_out)
+def _inventory(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFrame:
+    trained_on = inputs.training[1] if settings.training else {}
+    fields = inputs.ensemble
     datasets = list(fields.unknown)
     for predictor in settings.predictors:
         space, model = None, store.path(f"models/{predictor}")
@@ -91,17 +93,17 @@ def _model_fingerprint(settings: MeltSettings, target: xr.DataArray, datasets: l
     return fingerprint(settings.given_training.fitting.model_dump(), settings.baseline, target.to_dict(), inputs)
 
 
-def _train(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
+def _train(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFrame:
     training = settings.given_training
-    target, inputs = training_inputs(settings, store, fan_out)
-    made_from = {name: _model_fingerprint(settings, target, datasets) for name, datasets in inputs.items()}
-    for predictor, datasets in inputs.items():
+    target, by_predictor = inputs.training
+    made_from = {name: _model_fingerprint(settings, target, datasets) for name, datasets in by_predictor.items()}
+    for predictor, datasets in by_predictor.items():
         if is_stale(store, f"models/{predictor}", made_from[predictor]):
             samples = collect(target, datasets, settings.baseline, training.target)
             emulator = Emulator.train(predictor, samples, target, training.fitting, settings.baseline)
             with store.writing(f"models/{predictor}", made_from[predictor]) as draft:
                 emulator.save(draft)
-    emulators = {predictor: Emulator.load(store.path(f"models/{predictor}")) for predictor in inputs}
+    emulators = {predictor: Emulator.load(store.path(f"models/{predictor}")) for predictor in by_predictor}
     scores = validation_table({name: emulator.samples for name, emulator in emulators.items()}).assign(
         quantity=target.name
     )
@@ -110,11 +112,11 @@ def _train(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFram
     return scores
 
 
-def _emulators(settings: MeltSettings, store: Store, fan_out: FanOut) -> dict[str, Emulator]:
+def _emulators(settings: MeltSettings, store: Store, inputs: Inputs) -> dict[str, Emulator]:
     """The stored networks, which must be up to date if the settings say how to train them."""
     if settings.training:
-        target, inputs = training_inputs(settings, store, fan_out)
-        for predictor, datasets in inputs.items():
+        target, by_predictor = inputs.training
+        for predictor, datasets in by_predictor.items():
             require(store, f"models/{predictor}", _model_fingerprint(settings, target, datasets), "melt train")
     emulators: dict[str, Emulator] = {}
     for predictor in settings.predictors:
@@ -127,9 +129,9 @@ def _emulators(settings: MeltSettings, store: Store, fan_out: FanOut) -> dict[st
     return emulators
 
 
-def _project(settings: MeltSettings, store: Store, fan_out: FanOut) -> pd.DataFrame:
-    emulators = _emulators(settings, store, fan_out)
-    fields = ensemble_fields(settings, store, fan_out)
+def _project(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFrame:
+    emulators = _emulators(settings, store, inputs)
+    fields = inputs.ensemble
     passes = {
         name: melt_projection.project_predictor(settings, fields, name, emulator)
         for name, emulator in emulators.items()

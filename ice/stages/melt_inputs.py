@@ -90,7 +90,24 @@ class Fields:
         return inventory.settle([*found, *excluded], baseline)
 
 
-def ensemble_fields(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
+@dataclass
+class Inputs:
+    """What the stages of one job read. A replica is slow to walk, so each part is found once, when first needed."""
+
+    settings: MeltSettings
+    fan_out: FanOut
+
+    @functools.cached_property
+    def ensemble(self) -> Fields:
+        return _ensemble(self.settings, Store(self.settings.output), self.fan_out)
+
+    @functools.cached_property
+    def training(self) -> tuple[xr.DataArray, dict[str, list[Dataset]]]:
+        """The target, and each predictor's data sets for it."""
+        return _training(self.settings, Store(self.settings.output), self.fan_out)
+
+
+def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
     fields = Fields.listed(settings.ensemble.fields, store, fan_out)
     inventory.check_selection(fields.entries, settings.ensemble)
     wanted = set().union(*(PREDICTORS[name].variables for name in settings.predictors))
@@ -106,10 +123,7 @@ def ensemble_fields(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fi
     return fields
 
 
-def training_inputs(
-    settings: MeltSettings, store: Store, fan_out: FanOut
-) -> tuple[xr.DataArray, dict[str, list[Dataset]]]:
-    """The target, and each predictor's data sets for it."""
+def _training(settings: MeltSettings, store: Store, fan_out: FanOut) -> tuple[xr.DataArray, dict[str, list[Dataset]]]:
     training = settings.given_training
     target = read_run_table(training.target)
     fields = Fields.listed(training.fields, store, fan_out)

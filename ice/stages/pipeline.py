@@ -6,7 +6,8 @@ from pydantic import Field
 
 from ice.core.errors import InputError
 from ice.core.resources import Resources
-from ice.core.settings import Document, Location, Override, read_tree
+from ice.core.settings import Document, Location, Override
+from ice.core.tree import read_tree
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 

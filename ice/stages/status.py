@@ -11,7 +11,7 @@ from ice.core.errors import InputError
 from ice.core.store import Store
 from ice.hpc import slurm
 from ice.hpc.launcher import Dashboard
-from ice.stages.journal import RUN, STAGES, Entry, entries, now
+from ice.stages.journal import RUN, STAGES, Entry, entries, now, unfinished_jobs
 from ice.stages.workspace import REPORT, is_in_use, owner_of
 
 LOCAL_PORT = 8265
@@ -24,7 +24,7 @@ def status(output: str | Path) -> str:
     if (kind := owner_of(store)) is None:
         raise InputError(output, "is not an output folder of ice", "Name the folder that the settings call output")
     journal, in_use, queue = entries(store), is_in_use(store), None
-    if jobs := [entry.job for entry in journal.values() if entry.job and entry.state != "done"]:
+    if jobs := unfinished_jobs(journal):
         with suppress(InputError):  # Slurm may be out of reach from here
             queue = slurm.queued(jobs)
     lines = [f"ice {kind} in {store.root}"]

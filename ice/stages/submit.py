@@ -10,14 +10,14 @@ from ice.core.errors import InputError
 from ice.core.files import check_present
 from ice.core.machine import PYTHON
 from ice.core.resources import seconds_of
-from ice.core.settings import write_tree
+from ice.core.tree import write_tree
 from ice.hpc import horovod, slurm
 from ice.hpc.layout import Node, task_workers, training_layout
 from ice.hpc.script import batch_script
 from ice.hpc.site import Site
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
-from ice.stages.journal import RUN, STAGES, Entry, entries
+from ice.stages.journal import RUN, STAGES, Entry, entries, unfinished_jobs
 from ice.stages.pipeline import Pipeline, StageSize, load_settings
 from ice.stages.workspace import claimed
 
@@ -61,8 +61,7 @@ class Submission:
         jobs: dict[str, str] = {}
         try:
             with claimed(self.settings) as store:
-                unfinished = [one.job for one in entries(store).values() if one.job and one.state != "done"]
-                if waiting := slurm.queued(unfinished):
+                if waiting := slurm.queued(unfinished_jobs(entries(store))):
                     fault = f"already has the jobs {' '.join(waiting)} in the queue"
                     raise InputError(store.root, fault, "Wait, cancel them with scancel, or choose another output")
                 self.folder.mkdir(parents=True)

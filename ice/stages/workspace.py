@@ -11,8 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 import filelock
 
 from ice.core.errors import InputError
-from ice.core.settings import JobSettings, write_tree
+from ice.core.settings import JobSettings
 from ice.core.store import Store, replacing
+from ice.core.tree import write_tree
 from ice.stages.journal import close_abandoned, journalled
 
 log = logging.getLogger("ice")

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import pickle
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -55,7 +56,7 @@ class Checkpoint:
     def resume(self) -> Progress:
         if self.path is None or not self.path.exists():
             return Progress()
-        with reading(self.path, "a checkpoint", "Delete it to train from the start", also=EOFError):
+        with reading(self.path, "a checkpoint", "Delete it to train from the start", also=(pickle.UnpicklingError,)):
             state = torch.load(self.path, map_location=self.group.device, weights_only=True)
         self.model.load_state_dict(state["model"])
         self.optimiser.load_state_dict(state["optimiser"])

@@ -1,19 +1,16 @@
 """The tuned path: precision, fused kernels and memory, chosen from the hardware."""
 
-import ctypes
 import functools
 import logging
-import mmap
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-log = logging.getLogger(__name__)
+from ice.core import memory
 
-HUGE_HEAP_BYTES = 3 * 2**30
+log = logging.getLogger(__name__)
 
 
 def compute_dtype(precision: str, device: torch.device) -> torch.dtype:
@@ -31,22 +28,8 @@ def tune_process(device: torch.device) -> None:
     """Process-wide switches that suit repeating one large step many times."""
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True
-    elif platform.libc_ver()[0] == "glibc":
-        _keep_memory()
-
-
-@functools.cache
-def _keep_memory() -> None:
-    """By default each large tensor is mapped afresh, and zeroing its pages costs as much as using it."""
-    trim_threshold, mmap_max, huge_pages = -1, -4, 14  # from malloc.h and mman.h
-    libc = ctypes.CDLL(None)
-    libc.mallopt(mmap_max, 0)
-    libc.mallopt(trim_threshold, -1)  # never
-    # Stretch the heap once, which takes no memory yet, and ask for huge pages in the part that it will grow into.
-    libc.malloc.restype = ctypes.c_void_p
-    if start := libc.malloc(ctypes.c_size_t(HUGE_HEAP_BYTES)):
-        libc.madvise(ctypes.c_void_p(start - start % mmap.PAGESIZE), ctypes.c_size_t(HUGE_HEAP_BYTES), huge_pages)
-        libc.free(ctypes.c_void_p(start))
+    else:
+        memory.keep_all()
 
 
 @functools.cache

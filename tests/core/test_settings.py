@@ -21,6 +21,7 @@ def load(folder, text, *overrides):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("output", "Output").replace("data", "DATA"),
         CLEAN.replace("0.002", "2e-3"),
+        CLEAN.replace(" ", "\xa0").replace("maps", "maps\xa0#\xa0mine"),
         CLEAN + "leads:\nwindow: null\n",
         "---\n# mine\n" + CLEAN.replace("maps", "[maps]"),
     ],
@@ -29,7 +30,7 @@ def test_spellings_of_one_file_agree(tmp_path, text):
     assert load(tmp_path, text) == load(tmp_path, CLEAN)
 
 
-@pytest.mark.parametrize("name", ["12:00:00", "no", "010", "1e3"])
+@pytest.mark.parametrize("name", ["12:00:00", "no", "010", "1e3", "my\xa0run"])
 def test_a_name_that_yaml_would_convert_stays_a_name(tmp_path, name):
     assert load(tmp_path, CLEAN.replace("out\n", f"{name}\n")).output == tmp_path / name
 

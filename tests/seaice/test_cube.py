@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import xarray as xr
 
+from ice.core.errors import InputError
 from ice.core.polar import polar_grid
+from ice.seaice.cube import chunk_file, open_cube
 from ice.seaice.month_writer import MonthWriter
+from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
 
@@ -44,6 +47,21 @@ def test_land_holes_and_gaps(tmp_path):
     area = polar_grid().cell_area.values
     expected = (area[200:260, 120:190].sum() + area[300, 6]) / 1e6  # 37 is 14.8%, and 38 is 15.2%
     np.testing.assert_allclose(cube.map_extent[[0, 5]], expected)
+    xr.testing.assert_identical(open_cube(tmp_path / "out/cube.zarr"), cube.set_coords("crs"))
+
+
+def test_a_damaged_or_rechunked_cube_is_named(tmp_path):
+    for month in ("200001", "200002"):
+        write_bin(tmp_path / "maps", f"nt_{month}_f13_v1.1_n.bin")
+    path = prepare(SeaIceSettings.load(settings_for(tmp_path, "maps")))
+    open_cube(path).chunk(time=2).to_zarr(tmp_path / "other.zarr", zarr_format=2)
+    with pytest.raises(InputError, match="does not have one chunk for each month"):
+        open_cube(tmp_path / "other.zarr")
+    chunk = chunk_file(path, "siconc", 1)
+    for length in (chunk.stat().st_size // 2, 5, 0):
+        chunk.write_bytes(chunk.read_bytes()[:length])
+        with pytest.raises(InputError, match=r"siconc/1\.0\.0: cannot be read"):
+            Record(open_cube(path)).read("siconc", 2000 * 12 + 1)
 
 
 @pytest.mark.parametrize(

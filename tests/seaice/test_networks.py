@@ -9,10 +9,11 @@ from torch.nn.functional import conv2d, max_pool2d
 
 from ice.seaice.blocks import Blocks, convolved
 from ice.seaice.convlstm import ConvLSTM
+from ice.seaice.crops import CROP, Crops, Sources
 from ice.seaice.losses import PaperLoss, SoftExtent
 from ice.seaice.networks import Shape, build_network
 from ice.seaice.pooling import PooledConv2d
-from ice.seaice.unet import CROP, Crops, Sources, UNet
+from ice.seaice.unet import UNet
 from ice.seaice.windows import Windows, cached_months, usable_starts
 
 DEVICES = [

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ice.core.errors import InputError
 from ice.sources import chunks
 from ice.sources.chunks import StoredMaps
-from ice.sources.netcdf import floats
+from ice.sources.netcdf import _stretches, floats
 
 SIZES = {"time": 14, "level": 3, "lat": 9, "lon": 11}
 INDEX = {"level": 1, "lat": slice(2, 8)}
@@ -63,6 +63,18 @@ def test_threads_inflate_side_by_side_without_the_library(tmp_path, monkeypatch)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: list(stored.read(range(14))), range(60)))
     np.testing.assert_array_equal(results, [expected] * 60)
+
+
+def test_reading_ahead_gives_each_step_its_own_map(tmp_path):
+    stored, expected = write(tmp_path / "a.nc", zlib=True, chunksizes=(5, 1, 3, 3))
+    steps = [13, 0, 4, 5, 12, 4]
+    np.testing.assert_array_equal([stored.read_ahead(step, 5) for step in steps], expected[steps])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 9), min_size=1, unique=True))
+def test_any_order_of_an_axis_is_rebuilt_from_its_stretches(order):
+    assert [place for stretch in _stretches(np.array(order)) for place in range(10)[stretch]] == order
 
 
 def test_a_damaged_chunk_is_named(tmp_path):

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -61,11 +63,20 @@ def test_tables_as_people_save_them(tmp_path, text):
         ),
         (CLEAN.replace("melt_gt", "melt_gt,").replace("1300.25", "1300,25"), "line 3 has 6 values"),
         (CLEAN + "B,hist", "line 5 has 2 values"),
+        (CLEAN + '"B' + CLEAN * 2000, "field larger than field limit"),
     ],
+    ids=lambda value: value[-20:],
 )
 def test_doubtful_tables_are_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-20], lambda data: data[:12] + bytes(9) + data[21:]])
+def test_a_damaged_gzip_file_is_named(tmp_path, damage):
+    (tmp_path / "melt.csv.gz").write_bytes(damage(gzip.compress(CLEAN.encode())))
+    with pytest.raises(InputError, match=r"melt\.csv\.gz: cannot be read as a CSV table"):
+        read_run_table(tmp_path / "melt.csv.gz")
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
