@@ -1,5 +1,6 @@
 """Forecasts as data sets: of the test years, and of the months after a start."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -43,20 +44,23 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
             dims = ("time", *map(str, values.dims))
             variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
             variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
-        for start in tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable)):
-            forecast = first if start == usable[0] else next(forecasts)
+        tracked_starts = tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable))
+        for start, forecast in zip(tracked_starts, itertools.chain([first], forecasts), strict=True):
             for lead in (lead for lead in leads if start + lead in targets):
-                for name, values in _without_hole(forecast.sel(lead=lead), record, start + lead).items():
-                    file[str(name)][targets.index(start + lead), lead - 1] = values.to_numpy()
+                place, hole = (targets.index(start + lead), lead - 1), record.read("pole_hole", start + lead)
+                for name in forecast:
+                    values = forecast.variables[name].to_numpy()[lead - 1]
+                    file[str(name)][place] = np.where(hole, np.nan, values) if values.ndim else values
 
 
 def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
     """The months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
-    forecast = _without_hole(forecaster.forecast(record, start), record, start)
+    forecast, hole = forecaster.forecast(record, start), record.read("pole_hole", start)
     targets = start + forecast.lead.to_numpy()
     forecast = forecast.assign_coords(time=("lead", months.to_times(targets))).swap_dims(lead="time")
     for values in forecast.values():
-        values.encoding = _PACKED if values.ndim > 1 else {}
+        if values.ndim > 1:
+            values.data, values.encoding = np.where(hole, np.nan, values), _PACKED
     about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
     forecast = forecast.assign_coords(
         forecast_reference_time=xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
@@ -64,17 +68,6 @@ def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
     return _described(
         forecast, forecaster, record, f"forecast from data to {months.label(start)}", "siconc" in forecast
     ).assign_attrs(start=months.label(start))
-
-
-def _without_hole(forecast: xr.Dataset, record: Record, month: int) -> xr.Dataset:
-    hole = record.read("pole_hole", month)
-    return forecast.assign(
-        {
-            name: values.copy(data=np.where(hole, np.nan, values))
-            for name, values in forecast.items()
-            if "x" in values.dims
-        }
-    )
 
 
 def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, what: str, maps: bool) -> xr.Dataset:

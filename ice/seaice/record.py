@@ -40,7 +40,8 @@ class Record:
     """
 
     def __init__(self, cube: xr.Dataset) -> None:
-        self.cube = cube
+        self._whole, self._steps = cube, cube.sizes["time"]
+        self._cut = functools.lru_cache(maxsize=4)(lambda steps: cube.isel(time=slice(steps)))
         self.first = int(months.from_times(cube.time)[0])
         self.observed = frozenset(months.from_times(cube.time[cube.observed]).tolist())
 
@@ -57,13 +58,18 @@ class Record:
         self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
 
     @property
+    def cube(self) -> xr.Dataset:
+        """It is cut only when asked for, which takes longer than a baseline's forecast."""
+        return self._cut(self._steps)
+
+    @property
     def last(self) -> int:
         """The latest observed month."""
         return max(self.observed)
 
     def until(self, last: int) -> Self:
         past = copy.copy(self)
-        past.cube = self.cube.isel(time=slice(max(0, last - self.first + 1)))
+        past._steps = min(self._steps, max(0, last - self.first + 1))
         past.observed = frozenset(month for month in self.observed if month <= last)
         past.complete = self.complete & past.observed
         return past
@@ -81,7 +87,7 @@ class Record:
 
     def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
         """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""
-        total = np.zeros(self.cube[name].shape[1:], np.float32)
+        total = np.zeros(self._whole.variables[name].shape[1:], np.float32)
         count = np.zeros_like(total)
         for month in sorted(self.observed.intersection(chosen)):
             values = self.read(name, month)

@@ -23,9 +23,7 @@ class Verifier:
         self.record, self.offset = record, offset.to_numpy()
         self.area = record.cube.cell_area.to_numpy()
         self.regions = [ARCTIC, *regions]
-        self.region_of = (
-            np.select(list(regions.values()), range(1, len(regions) + 1)) if regions else np.zeros(self.area.shape, int)
-        )
+        self.cells = [np.arange(self.area.size), *map(np.flatnonzero, regions.values())]  # of each
 
     def errors(self, forecasts: Mapping[str, xr.Dataset], targets: list[int]) -> pd.DataFrame:
         """A row for each `forecaster`, target `time`, `lead` and `region` that has a forecast."""
@@ -58,36 +56,34 @@ class Verifier:
             for name, factor, top in (("siconc", attrs.get("to_percent", 1), 100), ("probability", 1, 1))
             if name in case
         }
-        rows = self._sums(maps | {name: case[name] for name in case.keys() & {"siconc_raw"}}, observed, water)
+        maps |= {name: case[name] for name in case.keys() & {"siconc_raw"}}
+        rows = [self._sums(maps, observed, cells[water.take(cells)]) for cells in self.cells]
         extent = map_extent(np.where(water, maps["siconc"], 0), self.record.read("pole_hole", month), self.area)
         measured = float(case.get("map_extent", extent + self.offset[month % 12]))
         whole = {"extent": measured if np.isnan(stated) else stated, "map_extent": measured, "observed_extent": truth}
         rows[0] |= {**whole, "all_cells": water.size, **_covered(case, truth)}
         return rows
 
-    def _sums(self, maps: dict[str, np.ndarray], observed: np.ndarray, water: np.ndarray) -> list[dict[str, float]]:
-        """For the whole Arctic, then for each region, over the observed water cells."""
-        actual, area = observed[water].astype(float), self.area[water] / 1e6
-        error, ice, forecast_ice = maps["siconc"][water] - actual, actual >= ICE_EDGE, maps["siconc"][water] >= ICE_EDGE
-        cells = {
-            "cells": np.ones_like(area),
+    def _sums(self, whole: dict[str, np.ndarray], observed: np.ndarray, cells: np.ndarray) -> dict[str, float]:
+        """Over these cells of the flattened grid."""
+        maps = {name: values.take(cells) for name, values in whole.items()}
+        actual, area = observed.take(cells).astype(float), self.area.take(cells) / 1e6
+        error, ice, forecast_ice = maps["siconc"] - actual, actual >= ICE_EDGE, maps["siconc"] >= ICE_EDGE
+        terms = {
             "observed": actual,
             "squared": error * error,
             "absolute": abs(error),
-            "over": area * (forecast_ice & ~ice),
-            "under": area * (ice & ~forecast_ice),
+            "over": area[forecast_ice & ~ice],
+            "under": area[ice & ~forecast_ice],
             "right": forecast_ice == ice,
-            "extent": area * forecast_ice,
-            "observed_extent": area * ice,
+            "extent": area[forecast_ice],
+            "observed_extent": area[ice],
         }
         if "probability" in maps:
-            cells["brier"] = np.square(maps["probability"][water] - ice, dtype=float)
+            terms["brier"] = np.square(maps["probability"] - ice, dtype=float)
         if "siconc_raw" in maps:
-            cells["squared_raw"] = np.square(maps["siconc_raw"][water] - actual)
-        regions = self.region_of[water]
-        sums = {name: np.bincount(regions, values, len(self.regions)) for name, values in cells.items()}
-        by_region = [{name: values[place] for name, values in sums.items()} for place in range(1, len(self.regions))]
-        return [{name: values.sum() for name, values in sums.items()}, *by_region]
+            terms["squared_raw"] = np.square(maps["siconc_raw"] - actual)
+        return {"cells": float(cells.size), **{name: float(values.sum()) for name, values in terms.items()}}
 
 
 def _covered(case: dict[str, np.ndarray], truth: float) -> dict[str, float]:
@@ -98,11 +94,11 @@ def _covered(case: dict[str, np.ndarray], truth: float) -> dict[str, float]:
 
 def _checked(values: np.ndarray, water: np.ndarray, top: float, what: str, attrs: Mapping) -> np.ndarray:
     """Every forecast is scored on the same cells, so the few that it leaves blank take their neighbour's value."""
-    where, blank = attrs.get("path", "a hindcast"), np.isnan(values[water]).mean()
+    where, blank = attrs.get("path", "a hindcast"), np.count_nonzero(np.isnan(values) & water) / np.count_nonzero(water)
     if blank > MOST_UNFORECAST:
         raise InputError(where, f"has no {what} in {blank:.0%} of the observed water", "Give 0 where there is no ice")
     values = fill_from_nearest(values) if blank else values
-    if values[water].min() < -0.001 * top or values[water].max() > 1.001 * top:
+    if (((values < -0.001 * top) | (values > 1.001 * top)) & water).any():
         raise InputError(where, f"has {what} outside 0 to {top}", "Correct its units, and give land as NaN")
     return values
 
