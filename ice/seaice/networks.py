@@ -75,14 +75,27 @@ class PaperNetwork(nn.Module):
         self.window, self.leads = shape.window, shape.leads
         self.convolutions, features = _convolutions(layout, shape, peephole)
         self.dense = nn.Sequential(WideLinear(features, layout.dense[0]), nn.ReLU(), *_dense(*layout.dense))
-        self.map = _starting_at_zero(WideLinear(layout.dense[-1], shape.leads * shape.cells))
+        self.map = WideLinear(layout.dense[-1], shape.leads * shape.cells)
         self.extent = None
         if layout.extent_branch:
-            self.extent = _dense(layout.dense[-1], 128, 32, 8).append(_starting_at_zero(nn.Linear(8, shape.leads)))
+            self.extent = _dense(layout.dense[-1], 128, 32, 8).append(nn.Linear(8, shape.leads))
+        self._initialise()
 
         # Adam moves every weight alike, so a sum over more features moves further in a step, until its ReLU dies.
         self.damping = min(1.0, TUNED_FEATURES / features)
         self.dense[0].get_parameter("weight").data /= self.damping
+
+    def _initialise(self) -> None:
+        """He's weights keep the input's size through the ReLUs. With PyTorch's it fades, and a whole layer may die.
+
+        The last layers start at zero, so an untrained network forecasts the training mean, as does a cell that was
+        never observed.
+        """
+        last = [self.map, *(self.extent or [])[-1:]]
+        for layer in self.modules():
+            if isinstance(layer, PooledConv2d | nn.Linear):
+                nn.init.zeros_(layer.get_parameter("bias"))
+                (nn.init.zeros_ if layer in last else nn.init.kaiming_uniform_)(layer.weight)
 
     def forward(self, windows: Months) -> tuple[Tensor, Tensor | None]:
         """To (window, lead, cell) and (window, lead).
@@ -131,13 +144,6 @@ def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequ
 def _dense(*widths: int) -> nn.Sequential:
     pairs = itertools.pairwise(widths)
     return nn.Sequential(*(layer for before, after in pairs for layer in (nn.Linear(before, after), nn.ReLU())))
-
-
-def _starting_at_zero(layer: nn.Linear) -> nn.Linear:
-    """An untrained network then forecasts the training mean, as does a cell that was never observed."""
-    nn.init.zeros_(layer.weight)
-    nn.init.zeros_(layer.bias)
-    return layer
 
 
 def build_network(name: str, shape: Shape, seed: int, peephole: bool = False) -> PaperNetwork:

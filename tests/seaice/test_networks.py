@@ -152,6 +152,16 @@ def test_the_layers_are_the_papers(name, window, expected):
     assert [tuple(value.shape) for key, value in network.named_parameters() if "weight" in key] == expected
 
 
+@pytest.mark.parametrize("name", ["cnn", "convlstm", "multitask_cnn", "multitask_convlstm"])
+def test_the_input_reaches_the_last_layer_from_the_start(name):
+    """PyTorch's own first weights pass on a twentieth as much, and some seeds then learn only the mean."""
+    torch.manual_seed(0)
+    network, roots = build_network(name, Shape(2, 64, 48, 1, 1, 5), seed=0), []
+    network.map.register_forward_pre_hook(lambda _, inputs: roots.append(inputs[0]))
+    network(torch.randn(16, 2, 1, 1, 1).expand(-1, -1, 64, 48, 1))
+    assert roots[0].std(0).mean() > (0.005 if "lstm" in name else 0.1)
+
+
 def test_the_loss_leaves_out_what_was_not_observed():
     network = build_network("multitask_cnn", Shape(1, 16, 20, 1, 1, 3), seed=0)  # it starts by forecasting zero
     maps, extents = torch.tensor([[[3.0, torch.nan, -4]], [[1, 1, 1]]]), torch.tensor([[2.0], [torch.nan]])

@@ -37,7 +37,6 @@ def _network(setup: Setup, name: str, save: bool = True) -> PaperNetwork:
         for layer in network.modules():
             if isinstance(layer, torch.nn.Linear) and not layer.weight.any():
                 layer.reset_parameters()  # zeros would hide any disagreement
-            if isinstance(layer, torch.nn.Linear):
                 torch.nn.init.zeros_(layer.bias)  # and so would a bias that outweighs the input
     if save:
         np.savez(setup.folder / f"{name}.npz", *(weights.detach().numpy() for weights in network.parameters()))
