@@ -17,6 +17,7 @@ from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
 
 KERNEL = 5
+LEAK = 0.01  # of the dense layers' ReLUs, so that one whose units have all switched off can come back
 FORECASTS_AT_ONCE = 12
 CACHED_BYTES = 12e6  # a CPU takes this much input through all the convolutions at a time, to keep it in its cache
 TUNED_FEATURES = 10_304  # the multi-task root's, for which the default learning rate suits the first dense layer
@@ -74,7 +75,7 @@ class PaperNetwork(nn.Module):
         super().__init__()
         self.window, self.leads = shape.window, shape.leads
         self.convolutions, features = _convolutions(layout, shape, peephole)
-        self.dense = nn.Sequential(WideLinear(features, layout.dense[0]), nn.ReLU(), *_dense(*layout.dense))
+        self.dense = nn.Sequential(WideLinear(features, layout.dense[0]), nn.LeakyReLU(LEAK), *_dense(*layout.dense))
         self.map = WideLinear(layout.dense[-1], shape.leads * shape.cells)
         self.extent = None
         if layout.extent_branch:
@@ -143,7 +144,9 @@ def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequ
 
 def _dense(*widths: int) -> nn.Sequential:
     pairs = itertools.pairwise(widths)
-    return nn.Sequential(*(layer for before, after in pairs for layer in (nn.Linear(before, after), nn.ReLU())))
+    return nn.Sequential(
+        *(layer for before, after in pairs for layer in (nn.Linear(before, after), nn.LeakyReLU(LEAK)))
+    )
 
 
 def build_network(name: str, shape: Shape, seed: int, peephole: bool = False) -> PaperNetwork:

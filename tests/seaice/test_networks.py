@@ -162,6 +162,16 @@ def test_the_input_reaches_the_last_layer_from_the_start(name):
     assert roots[0].std(0).mean() > (0.005 if "lstm" in name else 0.1)
 
 
+def test_a_dense_layer_that_has_switched_off_still_learns():
+    network = build_network("multitask_cnn", Shape(1, 16, 20, 1, 1, 3), seed=0)
+    dense = [layer for layer in network.modules() if isinstance(layer, torch.nn.Linear)]
+    for layer in dense:
+        layer.reset_parameters()
+        torch.nn.init.constant_(layer.bias, -100)
+    network(torch.ones(1, 1, 16, 20, 1))[1].sum().backward()
+    assert all(layer.bias.grad.all() for layer in dense if layer is not network.map)
+
+
 def test_the_loss_leaves_out_what_was_not_observed():
     network = build_network("multitask_cnn", Shape(1, 16, 20, 1, 1, 3), seed=0)  # it starts by forecasting zero
     maps, extents = torch.tensor([[[3.0, torch.nan, -4]], [[1, 1, 1]]]), torch.tensor([[2.0], [torch.nan]])

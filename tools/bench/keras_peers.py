@@ -1,5 +1,6 @@
 """The papers' networks in Keras, with their batches ready in memory."""
 
+import functools
 import os
 from typing import Any
 
@@ -17,6 +18,7 @@ from tools.bench.problem import (
     CHECKED_STEPS,
     FORECASTS,
     GRID,
+    LEAK,
     RATE,
     Problem,
     first_weights,
@@ -37,9 +39,10 @@ def _model(setup: Setup, name: str, policy: str, way: str, ocean: np.ndarray) ->
     keras.mixed_precision.set_global_policy(policy)
     recurrent = window_of(name) > 1
     source = keras.Input((12, *GRID, CHANNELS) if recurrent else (*GRID, CHANNELS), dtype=policy.rpartition("_")[2])
+    leaky = functools.partial(ops.leaky_relu, negative_slope=LEAK)
     weighted = [(layers.ConvLSTM2D if recurrent else layers.Conv2D)(8, 5, padding="same")]
-    weighted += [layers.Conv2D(128, 5), layers.Conv2D(32, 5, activation="relu"), layers.Dense(256, "relu")]
-    weighted += [layers.Dense(np.prod(GRID).item()), *(layers.Dense(n, "relu") for n in (128, 32, 8)), layers.Dense(1)]
+    weighted += [layers.Conv2D(128, 5), layers.Conv2D(32, 5, activation="relu"), layers.Dense(256, leaky)]
+    weighted += [layers.Dense(np.prod(GRID).item()), *(layers.Dense(n, leaky) for n in (128, 32, 8)), layers.Dense(1)]
     maps = weighted[0](source)
     for layer in weighted[1:3]:
         maps = layer(layers.ReLU()(layers.MaxPool2D(4)(maps)))

@@ -8,7 +8,7 @@ from tools.bench.measure import Setup
 
 GRID, CELLS, CHANNELS = (448, 304), 67_928, 10
 MONTHS, FORECASTS = 60, 48
-RATE, CHECKED_STEPS = 1e-5, 3
+RATE, CHECKED_STEPS, LEAK = 1e-5, 3, 0.01
 
 
 def window_of(name: str) -> int:

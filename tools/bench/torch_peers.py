@@ -10,6 +10,7 @@ from tools.bench.problem import (
     CHECKED_STEPS,
     FORECASTS,
     GRID,
+    LEAK,
     RATE,
     Problem,
     first_weights,
@@ -26,14 +27,17 @@ class _Network(nn.Module):
         pooled = [nn.MaxPool2d(4), nn.ReLU()]
         self.convolutions = nn.Sequential(*pooled, nn.Conv2d(8, 128, 5), *pooled, nn.Conv2d(128, 32, 5), nn.ReLU())
         self.root, self.map = nn.Linear(10_304, 256), nn.Linear(256, np.prod(GRID).item())
+        self.leaky = nn.LeakyReLU(LEAK)
         widths = [(256, 128), (128, 32), (32, 8)]
-        self.extent = nn.Sequential(*(one for pair in widths for one in (nn.Linear(*pair), nn.ReLU())), nn.Linear(8, 1))
+        self.extent = nn.Sequential(
+            *(one for pair in widths for one in (nn.Linear(*pair), self.leaky)), nn.Linear(8, 1)
+        )
 
     def forward(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         months = windows.permute(1, 0, 4, 2, 3)
         with torch.autocast(windows.device.type, torch.bfloat16):
             maps = self.first(months[0]) if len(months) == 1 else self._recur(months)
-            root = self.root(self.convolutions(maps).permute(0, 2, 3, 1).flatten(1)).relu()
+            root = self.leaky(self.root(self.convolutions(maps).permute(0, 2, 3, 1).flatten(1)))
             return self.map(root).float(), self.extent(root).float()
 
     def _recur(self, months: Tensor) -> Tensor:
