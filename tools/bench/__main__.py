@@ -33,13 +33,14 @@ class Case:
 
 
 def cases(device: str) -> dict[str, Case]:
-    def network(work: str, *size: str) -> Case:
+    has_keras = all(map(importlib.util.find_spec, ("keras", "tensorflow")))
+
+    def network(work: str, *size: str, keras: bool = has_keras) -> Case:
         peers: list[Side] = []
-        has_keras = all(map(importlib.util.find_spec, ("keras", "tensorflow")))
-        if has_keras:  # on a CPU, XLA takes three times as long over these convolutions
+        if keras:  # on a CPU, XLA takes three times as long over these convolutions
             ways = itertools.product(["mixed_bfloat16", "float32"], ["graph"] + ["xla"] * (device != "cpu"))
             peers += [("keras_peers", work, *size, *way) for way in ways]
-        if device != "cpu" or not has_keras:
+        if device != "cpu" or not keras:
             peers += [("torch_peers", work, *size, way) for way in ("eager", "compiled")]
         return Case(("networks", work, *size), peers, 0.05)
 
@@ -49,6 +50,8 @@ def cases(device: str) -> dict[str, Case]:
         "cnn_train_4": network("train", "multitask_cnn", "4"),
         "cnn_train_32": network("train", "multitask_cnn", "32"),
         "hindcast": network("hindcast"),
+        "convlstm_train_torch": network("train", "multitask_convlstm", "4", keras=False),
+        "hindcast_torch": network("hindcast", keras=False),
         "melt_train": Case(("melt_training", "one_split"), adam, 0),
         "melt_train_nested": Case(("melt_training", "nested"), adam, 0),
         "melt_project": Case(("melt_projection", "ours"), [("melt_projection", "in_a_pool")], 1e-3),
