@@ -92,7 +92,7 @@ class PaperNetwork(nn.Module):
         The last layers start at zero, so an untrained network forecasts the training mean, as does a cell that was
         never observed.
         """
-        last = [self.map, *(self.extent or [])[-1:]]
+        last = [self.map, self.extent[-1]] if self.extent else [self.map]
         for layer in self.modules():
             if isinstance(layer, PooledConv2d | nn.Linear):
                 nn.init.zeros_(layer.get_parameter("bias"))
