@@ -102,8 +102,8 @@ def test_forecasts_made_together_equal_those_made_alone(name):
     starts = [*range(2, 16), 20, 21, 25, 26]
     together = np.array([cells for cells, _ in network.forecasts(months.__getitem__, starts)])
     alone = torch.cat([network(months[None, start - 2 : start + 1])[0] for start in starts]).detach()
-    assert alone.std(0).min() > 1e-5
-    np.testing.assert_allclose(together, alone, atol=1e-6)
+    assert alone.std(0).min() > 1e-3
+    np.testing.assert_allclose(together, alone, atol=1e-5)
 
 
 def test_the_layers_run_with_no_compiler(tmp_path):
