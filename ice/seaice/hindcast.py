@@ -47,20 +47,20 @@ def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], p
         tracked_starts = tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable))
         for start, forecast in zip(tracked_starts, itertools.chain([first], forecasts), strict=True):
             for lead in (lead for lead in leads if start + lead in targets):
-                place, hole = (targets.index(start + lead), lead - 1), record.read("pole_hole", start + lead)
+                place = targets.index(start + lead), lead - 1
                 for name in forecast:
                     values = forecast.variables[name].to_numpy()[lead - 1]
-                    file[str(name)][place] = np.where(hole, np.nan, values) if values.ndim else values
+                    file[str(name)][place] = _without_hole(values, record, start + lead)
 
 
 def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
     """The months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
-    forecast, hole = forecaster.forecast(record, start), record.read("pole_hole", start)
+    forecast = forecaster.forecast(record, start)
     targets = start + forecast.lead.to_numpy()
     forecast = forecast.assign_coords(time=("lead", months.to_times(targets))).swap_dims(lead="time")
     for values in forecast.values():
-        if values.ndim > 1:
-            values.data, values.encoding = np.where(hole, np.nan, values), _PACKED
+        values.data = _without_hole(values.to_numpy(), record, start)
+        values.encoding = _PACKED if values.ndim > 1 else {}
     about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
     forecast = forecast.assign_coords(
         forecast_reference_time=xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
@@ -68,6 +68,11 @@ def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
     return _described(
         forecast, forecaster, record, f"forecast from data to {months.label(start)}", "siconc" in forecast
     ).assign_attrs(start=months.label(start))
+
+
+def _without_hole(values: np.ndarray, record: Record, month: int) -> np.ndarray:
+    """Maps become NaN in that month's pole hole. Extents stay as they are."""
+    return np.where(record.read("pole_hole", month), np.nan, values) if values.ndim > 1 else values
 
 
 def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, what: str, maps: bool) -> xr.Dataset:
