@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from ice import cli
-from ice.hpc.launcher import cluster
-from ice.seaice.generated import generate_record
+from ice.hpc.ray.launcher import cluster
+from ice.synthetic.seaice import generate_record
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from ice.hpc.script import batch_script
-from ice.hpc.site import Site
+from ice.hpc.slurm.script import batch_script
+from ice.hpc.slurm.site import Site
 from ice.melt.emulator import Emulator
 from ice.stages import seaice, submit
 from ice.stages.pipeline import load_settings

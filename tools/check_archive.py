@@ -19,9 +19,9 @@ import xarray as xr
 from ice.core.runs import HISTORICAL, Run
 from ice.core.variables import PREDICTORS
 from ice.melt.ensemble import change_from_baseline, scenarios, summarise
-from ice.melt.generated import VARIABLES, Model, melt_of
 from ice.melt.uncertainty import TERMS, uncertainty_terms
 from ice.sources.run_table import run_coords
+from ice.synthetic.cmip import VARIABLES, Model, melt_of
 
 RUNS_AND_MODELS = {
     HISTORICAL: (345, 46),

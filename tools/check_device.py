@@ -11,10 +11,10 @@ import sys
 import numpy as np
 import torch
 
-from ice.seaice import crops, unet
-from ice.seaice.losses import PaperLoss
-from ice.seaice.networks import LAYOUTS, Shape, build_network
-from ice.seaice.windows import Reader, Windows
+from ice.seaice.nn import crops, unet
+from ice.seaice.nn.losses import PaperLoss
+from ice.seaice.nn.paper import LAYOUTS, Shape, build_network
+from ice.seaice.nn.windows import Reader, Windows
 from ice.training.batches import Examples
 from ice.training.group import best_device
 from ice.training.tuning import compute_dtype, seeded

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ice.seaice.generated import generate_record
-from ice.seaice.generated_era5 import VARIABLES, generate_era5
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
+from ice.synthetic.era5 import VARIABLES, generate_era5
+from ice.synthetic.seaice import generate_record
 
 SETTINGS = """
 output: out

@@ -13,10 +13,10 @@ from pathlib import Path
 import pandas as pd
 
 from ice.core import months
-from ice.seaice.convlstm import ConvLSTM
 from ice.seaice.cube import open_cube
-from ice.seaice.networks import LAYOUTS
-from ice.seaice.paper_forecaster import PaperForecaster
+from ice.seaice.models.paper import PaperForecaster
+from ice.seaice.nn.convlstm import ConvLSTM
+from ice.seaice.nn.paper import LAYOUTS
 from ice.seaice.record import Record
 from ice.seaice.settings import NETWORKS, Recipe, Training
 from ice.training.group import Alone

@@ -14,11 +14,11 @@ import xarray as xr
 
 from ice.core.runs import Run
 from ice.melt.emulator import Emulator
-from ice.melt.generated import Model
 from ice.melt.settings import MeltSettings
-from ice.seaice.generated import generate_record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import melt, seaice
+from ice.synthetic.cmip import Model
+from ice.synthetic.seaice import generate_record
 
 SETTINGS = """output: out
 workers: 1

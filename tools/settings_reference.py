@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ice.core.settings import Section
-from ice.core.template import as_typed, section_of
+from ice.core.config.settings import Section
+from ice.core.config.template import as_typed, section_of
 from ice.stages.pipeline import StageSize
 from ice.stages.starting_points import DOCUMENTS
 

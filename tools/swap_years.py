@@ -14,10 +14,10 @@ import xarray as xr
 from ice.core import months
 from ice.seaice.cube import open_cube
 from ice.seaice.extent import fit_offset
-from ice.seaice.networks import LAYOUTS
+from ice.seaice.nn.paper import LAYOUTS
 from ice.seaice.record import Record
-from ice.seaice.scores import pooled
-from ice.seaice.verify import Verifier
+from ice.seaice.verification.scores import pooled
+from ice.seaice.verification.verifier import Verifier
 
 
 def main(output: Path) -> None:

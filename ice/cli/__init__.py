@@ -13,8 +13,8 @@ from ice.cli import melt, seaice
 from ice.cli.common import Overrides, SettingsFile, new_app
 from ice.cli.terminal import showing_log
 from ice.core.errors import InputError
-from ice.core.machine import keep_to_allocation
-from ice.core.signals import on_stop
+from ice.core.runtime.machine import keep_to_allocation
+from ice.core.runtime.signals import on_stop
 
 app = new_app("Arctic sea-ice forecasts and Greenland melt projections.")
 app.add_typer(seaice.app, name="seaice")

@@ -19,7 +19,7 @@ MOST_NAMED = 20
 def inventory(file: SettingsFile, overrides: Overrides = None) -> None:
     """List the runs that can be used, and why the others cannot."""
     settings = _load(file, overrides)
-    from ice.melt.inventory import left_out, overview
+    from ice.melt.archive.inventory import left_out, overview
     from ice.stages import melt
 
     table = melt.inventory(settings)
@@ -46,7 +46,7 @@ def train(file: SettingsFile, overrides: Overrides = None) -> None:
 def project(file: SettingsFile, overrides: Overrides = None) -> None:
     """Apply the networks to every run."""
     settings = _load(file, overrides)
-    from ice.melt.inventory import left_out
+    from ice.melt.archive.inventory import left_out
     from ice.stages import melt
 
     table = melt.project(settings)
@@ -84,7 +84,7 @@ def _show_report(settings: "MeltSettings", summary: "pd.DataFrame", left_out: "p
 
 def _finish(line: str, left_out: "pd.DataFrame") -> None:
     """The last line is the one that people read in a batch log, so it says what is missing."""
-    from ice.melt.inventory import item_names
+    from ice.melt.archive.inventory import item_names
 
     names = item_names(left_out)
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""

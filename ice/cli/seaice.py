@@ -73,7 +73,7 @@ def run(file: SettingsFile, overrides: Overrides = None) -> None:
 
 
 def show_scores(scores: "pd.DataFrame") -> None:
-    from ice.seaice.scores import score_summary
+    from ice.seaice.verification.scores import score_summary
 
     show_table(score_summary(scores).assign(**scores.filter(["data"]).iloc[0]), "Errors on the test years", 3)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from ice.core import progress
+from ice.core.runtime import progress
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

@@ -14,13 +14,13 @@ from typing import Any
 from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed import Client, KilledWorker, Security
 
+from ice.core.config.resources import Resources
 from ice.core.errors import InputError
-from ice.core.machine import PYTHON
-from ice.core.resources import Resources
+from ice.core.runtime.machine import PYTHON
 from ice.hpc import slurm
 from ice.hpc.network import LOOPBACK, own_endpoint
-from ice.hpc.script import batch_script
-from ice.hpc.site import Site
+from ice.hpc.slurm.script import batch_script
+from ice.hpc.slurm.site import Site
 
 log = logging.getLogger(__name__)
 

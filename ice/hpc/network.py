@@ -8,7 +8,7 @@ from typing import NamedTuple
 import psutil
 
 from ice.core.errors import InputError
-from ice.core.machine import in_allocation
+from ice.core.runtime.machine import in_allocation
 from ice.hpc import slurm
 
 LOOPBACK = "127.0.0.1"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from ice.core.machine import available_cpus
+from ice.core.runtime.machine import available_cpus
 
 MOST_WORKERS = 32
 

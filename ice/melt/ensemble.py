@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from ice.core.runs import HISTORICAL, Run
-from ice.melt.baseline import baseline_mean, fewest_years
+from ice.melt.archive.baseline import baseline_mean, fewest_years
 from ice.sources.run_table import runs_of
 
 Weights = Mapping[str, float] | None

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from ice.core.errors import InputError
-from ice.core.settings import (
+from ice.core.config.settings import (
     AnyCase,
     AnyCaseNames,
     JobSettings,
@@ -16,6 +15,7 @@ from ice.core.settings import (
     Section,
     Years,
 )
+from ice.core.errors import InputError
 
 Patterns = Annotated[list[str], AnyCaseNames]
 Name = Literal["tas", "zg500", "clt", "radiation", "prsn"]

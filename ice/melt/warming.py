@@ -5,13 +5,13 @@ import pandas as pd
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.regrid import CoverageError
+from ice.core.grids.regrid import CoverageError
+from ice.core.grids.space import Grid
 from ice.core.runs import HISTORICAL
-from ice.core.space import Grid
-from ice.melt.baseline import fewest_years
-from ice.melt.datasets import Dataset, Maps
+from ice.melt.archive.baseline import fewest_years
+from ice.melt.archive.datasets import Dataset, Maps
 from ice.melt.ensemble import Weights, by_model, by_run, over_models
-from ice.sources.monthly import WHOLE_YEAR, MonthlyFiles
+from ice.sources.cmip.monthly import WHOLE_YEAR, MonthlyFiles
 
 WINDOW = 20  # years
 _GLOBE = Grid(np.array([-90.0, 90.0]), np.arange(360.0))

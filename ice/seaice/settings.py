@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from ice.core import months
+from ice.core.config.resources import Resources
+from ice.core.config.settings import AnyCase, AnyCaseNames, JobSettings, Location, Locations, Section, Years
 from ice.core.errors import InputError
-from ice.core.resources import Resources
-from ice.core.settings import AnyCase, AnyCaseNames, JobSettings, Location, Locations, Section, Years
 
 Name = Literal[
     "unet",

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.tables import Table
+from ice.sources.io.tables import Table
 
 SUFFIXES = (".csv",)
 LARGEST_EXTENT = 30.0  # million km²; the record is 16.3

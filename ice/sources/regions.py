@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ice.core import polar
 from ice.core.errors import InputError, reading
+from ice.core.grids import polar
 
 HEADER_BYTES = 300
 # By the codes in the file's own header. 0 is lakes, 11 land and 12 coast.

@@ -7,7 +7,7 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.sources.tables import Table
+from ice.sources.io.tables import Table
 
 KEYS = [*Run._fields, "year"]
 _MISSING_CODES = (-999.0, -999.9, -9999.0, -9999.9, -99999.0)

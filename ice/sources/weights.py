@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ice.core.errors import InputError
-from ice.sources.tables import Table
+from ice.sources.io.tables import Table
 
 
 def read_weights(given: dict[str, float] | Path, models: Collection[str]) -> dict[str, float]:

@@ -9,13 +9,13 @@ import yaml
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.hpc.launcher import cluster
-from ice.melt.generated import END_WARMING, Model
+from ice.hpc.ray.launcher import cluster
 from ice.melt.settings import MeltSettings
-from ice.seaice.generated import generate_record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import melt, seaice
 from ice.stages.workspace import RAY_LOGS
+from ice.synthetic.cmip import END_WARMING, Model
+from ice.synthetic.seaice import generate_record
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,10 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
 from ice.core.variables import PREDICTORS
-from ice.melt.inventory import why_not_selected
+from ice.melt.archive.inventory import why_not_selected
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
-from ice.sources.archive import Entry
+from ice.sources.cmip.archive import Entry
 from ice.sources.download import cds, esgf, nsidc
 
 log = logging.getLogger(__name__)

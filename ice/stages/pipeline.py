@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
+from ice.core.config.resources import Resources
+from ice.core.config.settings import Document, Location, Override
+from ice.core.config.tree import read_tree
 from ice.core.errors import InputError
-from ice.core.resources import Resources
-from ice.core.settings import Document, Location, Override
-from ice.core.tree import read_tree
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 

@@ -1,9 +1,9 @@
 """What `ice init` prints."""
 
-from ice.core.settings import Document
-from ice.core.template import settings_template
-from ice.hpc.script import batch_script
-from ice.hpc.site import Site
+from ice.core.config.settings import Document
+from ice.core.config.template import settings_template
+from ice.hpc.slurm.script import batch_script
+from ice.hpc.slurm.site import Site
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.pipeline import Pipeline

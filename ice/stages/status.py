@@ -10,9 +10,9 @@ from pathlib import Path
 from ice.core.errors import InputError
 from ice.core.store import Store
 from ice.hpc import slurm
-from ice.hpc.launcher import Dashboard
-from ice.stages.journal import RUN, STAGES, Entry, entries, now, unfinished_jobs
+from ice.hpc.ray.launcher import Dashboard
 from ice.stages.workspace import REPORT, is_in_use, owner_of
+from ice.stages.workspace.journal import RUN, STAGES, Entry, entries, now, unfinished_jobs
 
 LOCAL_PORT = 8265
 _SECOND = datetime.timedelta(seconds=1)

@@ -6,20 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ice.core.config.resources import seconds_of
+from ice.core.config.tree import write_tree
 from ice.core.errors import InputError
 from ice.core.files import check_present
-from ice.core.machine import PYTHON
-from ice.core.resources import seconds_of
-from ice.core.tree import write_tree
-from ice.hpc import horovod, slurm
-from ice.hpc.layout import Node, task_workers, training_layout
-from ice.hpc.script import batch_script
-from ice.hpc.site import Site
+from ice.core.runtime.machine import PYTHON
+from ice.hpc import slurm
+from ice.hpc.ray import horovod
+from ice.hpc.ray.layout import Node, task_workers, training_layout
+from ice.hpc.slurm.script import batch_script
+from ice.hpc.slurm.site import Site
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
-from ice.stages.journal import RUN, STAGES, Entry, entries, unfinished_jobs
 from ice.stages.pipeline import Pipeline, StageSize, load_settings
 from ice.stages.workspace import claimed
+from ice.stages.workspace.journal import RUN, STAGES, Entry, entries, unfinished_jobs
 
 SETTINGS_FILE, SITE_FILE = "settings.yaml", "site.yaml"
 _ON_RAY = {"seaice": ("train", "run"), "melt": ("inventory", "train", "project", "run")}

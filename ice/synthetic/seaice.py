@@ -3,7 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from ice.core import months, polar
+from ice.core import months
+from ice.core.grids import polar
 
 TURN = 0.95j  # the planted signal: each month the edge's bulge keeps 95% of its size and turns by 90°
 

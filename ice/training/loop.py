@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ice.core.errors import InputError
-from ice.core.progress import Meter
+from ice.core.runtime.progress import Meter
 from ice.training.batches import Examples, Share, global_batches, shares, shuffled
 from ice.training.checkpoint import Checkpoint, Progress
 from ice.training.group import Group

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ice.core import memory
+from ice.core.runtime import memory
 
 log = logging.getLogger(__name__)
 

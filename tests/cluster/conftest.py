@@ -19,11 +19,11 @@ from safetensors.torch import load_file
 
 from ice.core.runs import Run
 from ice.hpc import slurm
-from ice.melt.generated import Model
 from ice.melt.settings import MeltSettings
-from ice.seaice.generated import generate_record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import melt, seaice
+from ice.synthetic.cmip import Model
+from ice.synthetic.seaice import generate_record
 
 SBATCH = Path(__file__).parents[2] / "slurm/ice.sbatch"
 NETWORK = "multitask_convlstm"
@@ -64,7 +64,7 @@ class Job:
                 steps = [" ".join(one.cmdline()) for one in line[1:] if one.name() == "slurmstepd"]
                 orphan = not steps and psutil.Process() not in line and process.cwd() == str(self.output.parent)
                 if (orphan or f"[{self.number}." in str(steps)) and title in " ".join(process.cmdline()):
-                    keepers = [one for one in line if "ice.hpc.node" in one.cmdline() and one.name() != "srun"]
+                    keepers = [one for one in line if "ice.hpc.ray.node" in one.cmdline() and one.name() != "srun"]
                     if node in (None, keepers[0].environ()["SLURMD_NODENAME"] if keepers else "n1"):
                         found.append(process)
         return found

@@ -10,7 +10,7 @@ import xarray as xr
 import yaml
 
 from ice.hpc import slurm
-from ice.hpc.launcher import cluster as ray_cluster
+from ice.hpc.ray.launcher import cluster as ray_cluster
 from ice.stages.status import status
 
 pytestmark = pytest.mark.cluster

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from ice.melt.compare import comparison_table, paired_series
 from ice.melt.ensemble import change_from_baseline, complete_models, summarise, trend_tests
+from ice.melt.report.compare import comparison_table, paired_series
 from ice.melt.uncertainty import uncertainty_terms
 from ice.melt.warming import change_by_level
 from ice.sources.run_table import read_run_table, run_coords

@@ -5,7 +5,7 @@ import netCDF4
 import numpy as np
 import pytest
 
-from ice.core import polar
+from ice.core.grids import polar
 from ice.sources.download import http as downloads
 
 

@@ -4,9 +4,9 @@ import pytest
 import yaml
 
 from ice.core.runs import Run
-from ice.melt.generated import VARIABLES, Model
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
+from ice.synthetic.cmip import VARIABLES, Model
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,10 @@ import pytest
 from compliance_checker.runner import CheckSuite, ComplianceChecker
 
 from ice.core.runs import Run
-from ice.melt.generated import Model
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import melt, seaice
+from ice.synthetic.cmip import Model
 
 NAME = "=SUM(1)<script>$x$"
 

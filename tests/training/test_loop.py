@@ -81,5 +81,5 @@ def test_divergence_is_an_error():
 
 def test_the_loop_and_networks_import_with_only_pytorch_and_numpy():
     absent = ["ray", "netCDF4", "xarray", "dask", "pandas", "pydantic", "scipy", "yaml", "safetensors"]
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import ice.training.loop, ice.seaice.windows"
+    code = f"import sys; sys.modules.update(dict.fromkeys({absent})); import ice.training.loop, ice.seaice.nn.windows"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

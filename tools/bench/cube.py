@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 import zarr  # noqa: F401  # xarray would load it while either side is being timed
 
-from ice.core.machine import available_cpus
-from ice.core.polar import polar_grid
-from ice.seaice.generated import generate_record
-from ice.seaice.generated_era5 import VARIABLES, generate_era5
+from ice.core.grids.polar import polar_grid
+from ice.core.runtime.machine import available_cpus
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
+from ice.synthetic.era5 import VARIABLES, generate_era5
+from ice.synthetic.seaice import generate_record
 from tools.bench.measure import Measured, Setup, timed, weather
 
 _ONE_READER = threading.Lock()  # or the NetCDF library may crash

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ice.core.space import Grid
-from ice.melt.generated import melt_of
+from ice.core.grids.space import Grid
+from ice.synthetic.cmip import melt_of
 from tools.bench.measure import weather
 
 SAMPLES = 3284

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ice.core.machine import available_cpus
 from ice.core.runs import Run
-from ice.hpc.launcher import cluster
-from ice.hpc.tasks import task_pool
+from ice.core.runtime.machine import available_cpus
+from ice.hpc.ray.launcher import cluster
+from ice.hpc.ray.tasks import task_pool
 from ice.melt.emulator import Emulator
-from ice.melt.generated import Model, write_monthly
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
+from ice.synthetic.cmip import Model, write_monthly
 from tools.bench import melt_problem
 from tools.bench.measure import Measured, Setup, timed, weather
 

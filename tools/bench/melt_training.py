@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from ice.melt.network import Networks
-from ice.melt.samples import Samples
+from ice.melt.emulator.network import Networks
+from ice.melt.emulator.samples import Samples
+from ice.melt.emulator.validation import Trainer, side_by_side
 from ice.melt.settings import Fitting
-from ice.melt.validation import Trainer, side_by_side
 from tools.bench import melt_problem
 from tools.bench.measure import Measured, Setup, peak_gb, timed
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from ice.seaice.losses import PaperLoss
-from ice.seaice.networks import LAYOUTS, PaperNetwork, Shape, build_network
-from ice.seaice.windows import Reader, Windows, cached_months
+from ice.seaice.nn.losses import PaperLoss
+from ice.seaice.nn.paper import LAYOUTS, PaperNetwork, Shape, build_network
+from ice.seaice.nn.windows import Reader, Windows, cached_months
 from ice.training.group import Alone, Group
 from ice.training.loop import Schedule, fit
 from ice.training.tuning import compute_dtype, seeded, tune_process

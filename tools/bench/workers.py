@@ -4,7 +4,7 @@ import pickle
 
 import torch
 
-from ice.hpc.training import trainers
+from ice.hpc.ray.training import trainers
 from ice.training.group import Group
 from tools.bench import networks
 from tools.bench.measure import Measured, Setup

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ice.core.settings import Section
+from ice.core.config.settings import Section
 
 _UNIT_SECONDS = {"d": 86_400, "h": 3600, "m": 60}
 

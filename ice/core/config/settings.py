@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ice.core.config.tree import apply_override, read_tree
 from ice.core.errors import InputError
-from ice.core.tree import apply_override, read_tree
 
 
 def _absolute(value: Any) -> Any:

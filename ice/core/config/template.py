@@ -9,7 +9,7 @@ import yaml
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from ice.core.settings import Section
+from ice.core.config.settings import Section
 
 
 def settings_template(section: type[Section]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from ice.core.regrid import SAME_DEGREES, CoverageError, bilinear
+from ice.core.grids.regrid import SAME_DEGREES, CoverageError, bilinear
 
 GREENLAND_REGION = "GIC"  # of the IPCC AR6 reference regions
 GREENLAND_LAT, GREENLAND_LON = (60, 85), (300, 340)

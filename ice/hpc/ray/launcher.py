@@ -17,17 +17,17 @@ from pathlib import Path
 from typing import Any
 
 from ice.core.errors import InputError
-from ice.core.machine import PYTHON
-from ice.core.signals import keeping_handlers
+from ice.core.runtime.machine import PYTHON
+from ice.core.runtime.signals import keeping_handlers
 from ice.hpc import slurm
 from ice.hpc.network import LOOPBACK
-from ice.hpc.node import SWITCHES, Orders, node_name
+from ice.hpc.ray.node import SWITCHES, Orders, node_name
 
 log = logging.getLogger(__name__)
 
 START_SECONDS, STOP_SECONDS, CONNECT_SECONDS = 300, 25, 10
 
-_KEEPER = [*PYTHON, "ice.hpc.node"]
+_KEEPER = [*PYTHON, "ice.hpc.ray.node"]
 # One task with the whole of each node's share, in a step that outlives the loss of a node.
 _SRUN = "srun --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL --quiet"
 _SURVIVE = "--no-kill --kill-on-bad-exit=0 --wait=0"

@@ -1,4 +1,4 @@
-"""The keeper of Ray on one node: `python -m ice.hpc.node`, started by the launcher, directly or through srun.
+"""The keeper of Ray on one node: `python -m ice.hpc.ray.node`, started by the launcher, directly or through srun.
 
 It reads its orders as lines of JSON on standard input, which keeps the token out of arguments, and answers
 on standard output. When its input closes, as it does however the launcher ends, it stops the processes that
@@ -27,7 +27,14 @@ from typing import Any
 import psutil
 
 from ice.core.errors import InputError
-from ice.core.machine import PYTHON, allocated_cpus, allocated_gpus, available_cpus, available_memory, in_allocation
+from ice.core.runtime.machine import (
+    PYTHON,
+    allocated_cpus,
+    allocated_gpus,
+    available_cpus,
+    available_memory,
+    in_allocation,
+)
 from ice.hpc.network import LOOPBACK, own_endpoint
 
 LONGEST_TEMP_FOLDER = 36  # bytes: a socket's path may have 107, and Ray adds up to 71
@@ -106,7 +113,7 @@ def _ray(options: list[str], folder: Path, orders: Orders) -> Iterator[subproces
         "RAY_AUTH_TOKEN_PATH": str(folder / "token"),
         # With 0, Ray listens on loopback and asks no DNS server for its address.
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": str(int(orders.head is not None)),
-        "RAY_START_HOOK": "ice.hpc.node.without_client_server",
+        "RAY_START_HOOK": "ice.hpc.ray.node.without_client_server",
         "RAY_worker_niceness": "0",  # or any other process takes a core from one rank, and all wait for it
         "DASHBOARD_METRIC_PORT": "0",
         "AUTOSCALER_METRIC_PORT": "0",

@@ -11,11 +11,11 @@ import ray.train.backend
 import ray.train.torch
 import torch
 
-from ice.core.machine import available_cpus
-from ice.core.progress import ticks
-from ice.hpc import horovod
-from ice.hpc.layout import Layout
+from ice.core.runtime.machine import available_cpus
+from ice.core.runtime.progress import ticks
 from ice.hpc.network import endpoint_of
+from ice.hpc.ray import horovod
+from ice.hpc.ray.layout import Layout
 from ice.training.checkpoint import Paused
 from ice.training.group import DataParallel, Group, Seat
 

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ice.core.fanout import Failure, FanOut, Item, Result, attempt, in_process
-from ice.core.machine import allocated_cpus, available_cpus
-from ice.hpc.launcher import cluster, is_one_machine
-from ice.hpc.layout import Node, live_nodes, task_workers
+from ice.core.runtime.fanout import Failure, FanOut, Item, Result, attempt, in_process
+from ice.core.runtime.machine import allocated_cpus, available_cpus
+from ice.hpc.ray.launcher import cluster, is_one_machine
+from ice.hpc.ray.layout import Node, live_nodes, task_workers
 
 RETRIES = 2  # of a task whose worker died; a task that met bad data is not tried again
 

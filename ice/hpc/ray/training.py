@@ -16,11 +16,11 @@ from typing import Any
 import torch
 
 from ice.core.errors import InputError
-from ice.core.machine import allocated_cpus, allocated_gpus, available_cpus, in_allocation
-from ice.core.signals import on_stop
-from ice.hpc import horovod
-from ice.hpc.launcher import cluster, is_one_machine
-from ice.hpc.layout import Layout, Node, live_nodes, most_trainers, training_layout
+from ice.core.runtime.machine import allocated_cpus, allocated_gpus, available_cpus, in_allocation
+from ice.core.runtime.signals import on_stop
+from ice.hpc.ray import horovod
+from ice.hpc.ray.launcher import cluster, is_one_machine
+from ice.hpc.ray.layout import Layout, Node, live_nodes, most_trainers, training_layout
 from ice.training.checkpoint import Paused
 from ice.training.group import Alone, Group
 
@@ -112,7 +112,7 @@ def _train(work: Work, name: str, layout: Layout, backend: str, stop: Path, stat
     import ray.train.torch
     from ray.train.v2.api.config import FailureConfig
 
-    from ice.hpc.ranks import FileRendezvous, work_as_rank
+    from ice.hpc.ray.ranks import FileRendezvous, work_as_rank
 
     state.mkdir()
     run_options: dict[str, Any] = {

@@ -8,7 +8,7 @@ import subprocess
 from collections.abc import Iterable
 
 from ice.core.errors import InputError
-from ice.core.machine import in_allocation
+from ice.core.runtime.machine import in_allocation
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from ice.core.config.resources import Resources
 from ice.core.errors import InputError
-from ice.core.resources import Resources
-from ice.hpc.site import Site
+from ice.hpc.slurm.site import Site
 
 
 def batch_script(

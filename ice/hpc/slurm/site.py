@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ice.core.settings import Document, Location, OneOrMore
+from ice.core.config.settings import Document, Location, OneOrMore
 from ice.hpc.slurm import REQUEUES
 
 _OWN_OPTIONS = "--dependency --hold --no-requeue --signal --wrap --array --wait --output --time --nodes --test-only"

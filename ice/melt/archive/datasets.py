@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ice.core.errors import InputError, UnreadableError
-from ice.core.regrid import CoverageError, fill_from_nearest
+from ice.core.grids.regrid import CoverageError, fill_from_nearest
+from ice.core.grids.space import GREENLAND_LAT, GREENLAND_LON, Grid, Space
 from ice.core.runs import Run
-from ice.core.space import GREENLAND_LAT, GREENLAND_LON, Grid, Space
 from ice.core.variables import PREDICTORS
-from ice.sources.archive import Entry
-from ice.sources.monthly import SUMMER, MonthlyFiles
-from ice.sources.summer_file import SummerRun
+from ice.sources.cmip.archive import Entry
+from ice.sources.cmip.monthly import SUMMER, MonthlyFiles
+from ice.sources.cmip.summer_file import SummerRun
 
 MOST_MASKED = 0.02  # of a map's cells, such as those under high terrain; with more, the year has no value
 LAST_COMPARED_YEAR = 2100  # a version is not more complete for running on to 2300

@@ -11,10 +11,10 @@ import pandas as pd
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
 from ice.core.variables import PREDICTORS
-from ice.melt.baseline import fewest_years, no_baseline, years_of
-from ice.melt.datasets import Dataset
+from ice.melt.archive.baseline import fewest_years, no_baseline, years_of
+from ice.melt.archive.datasets import Dataset
 from ice.melt.settings import Ensemble
-from ice.sources.archive import MONTHLY_TABLE, Entry
+from ice.sources.cmip.archive import MONTHLY_TABLE, Entry
 
 COLUMNS = [*Run._fields, "predictor", "first_year", "last_year", "status", "reason"]
 NOT_SELECTED = "not selected"

@@ -15,13 +15,13 @@ import safetensors.numpy
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.grids.space import Space
 from ice.core.runs import HISTORICAL, Run
-from ice.core.space import Space
 from ice.core.store import signatures
-from ice.melt.baseline import baseline_mean
-from ice.melt.datasets import Dataset, Maps
+from ice.melt.archive.baseline import baseline_mean
+from ice.melt.archive.datasets import Dataset, Maps
 from ice.melt.emulator import HIDDEN_UNITS, WEIGHTS_FILE, Emulator
-from ice.melt.network import UNITS
+from ice.melt.emulator.network import UNITS
 from ice.sources.run_table import run_coords
 
 SUMMERS_AT_ONCE = 16

@@ -11,13 +11,13 @@ import safetensors.numpy
 import xarray as xr
 
 from ice.core.errors import reading
-from ice.core.space import Grid, Regions, Space
+from ice.core.grids.space import Grid, Regions, Space
 from ice.core.store import STAMP, check_format
 from ice.core.variables import PREDICTORS
-from ice.melt.network import UNITS, Networks
-from ice.melt.samples import Samples
+from ice.melt.emulator.network import UNITS, Networks
+from ice.melt.emulator.samples import Samples
+from ice.melt.emulator.validation import Trainer
 from ice.melt.settings import Fitting
-from ice.melt.validation import Trainer
 
 WEIGHTS_FILE, FITTED_FILE = "weights.safetensors", "fitted.nc"
 TARGET_FILE, SETTINGS_FILE = "target.nc", "settings.json"

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ice.melt.components import Inputs
-from ice.melt.network import UNITS, Networks, standardised
+from ice.melt.emulator.components import Inputs
+from ice.melt.emulator.network import UNITS, Networks, standardised
 from ice.melt.settings import Fitting
 from ice.training.group import Alone
 from ice.training.loop import Schedule, fit

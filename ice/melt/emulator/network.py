@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from ice.melt.components import Components
+from ice.melt.emulator.components import Components
 
 UNITS = 4
 MOST_STEPS = 300

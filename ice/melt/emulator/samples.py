@@ -9,11 +9,11 @@ import pandas as pd
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.regrid import CoverageError
+from ice.core.grids.regrid import CoverageError
+from ice.core.grids.space import Space
 from ice.core.runs import HISTORICAL, Run
-from ice.core.space import Space
-from ice.melt.baseline import baseline_mean, years_of
-from ice.melt.datasets import Dataset, Maps
+from ice.melt.archive.baseline import baseline_mean, years_of
+from ice.melt.archive.datasets import Dataset, Maps
 from ice.sources.run_table import runs_of
 
 log = logging.getLogger(__name__)

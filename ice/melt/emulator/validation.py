@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from ice.core.machine import available_cpus
-from ice.core.progress import tracked
 from ice.core.runs import Run
-from ice.melt.components import Components, Inputs
-from ice.melt.network import Networks, fit_network, fit_ridge
-from ice.melt.samples import Samples
+from ice.core.runtime.machine import available_cpus
+from ice.core.runtime.progress import tracked
+from ice.melt.emulator.components import Components, Inputs
+from ice.melt.emulator.network import Networks, fit_network, fit_ridge
+from ice.melt.emulator.samples import Samples
 from ice.melt.settings import Fitting
 
 METHODS = ("network", "ridge", "cubic", "linear")
@@ -130,7 +130,7 @@ class Trainer:
         """Networks that take anomalies, in the predictor's own units."""
         seeds, target = range(self.fitting.seed, self.fitting.seed + self.fitting.networks), self.target[rows]
         if self.fitting.optimiser == "adam":
-            from ice.melt.adam import fit_by_adam  # PyTorch takes seconds to import
+            from ice.melt.emulator.adam import fit_by_adam  # PyTorch takes seconds to import
 
             return Networks.joined(
                 [fit_by_adam(self.inputs, rows, target, penalty, seed, self.fitting) for seed in seeds]

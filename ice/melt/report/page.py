@@ -7,10 +7,11 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ice.core.runs import HISTORICAL, Run
-from ice.melt import ensemble, figures
-from ice.melt.inventory import item_names
-from ice.melt.results import Results
-from ice.melt.validation import validation_table
+from ice.melt import ensemble
+from ice.melt.archive.inventory import item_names
+from ice.melt.emulator.validation import validation_table
+from ice.melt.report import figures
+from ice.melt.report.results import Results
 from ice.report.page import Page
 
 MOST_PANELS = 12

@@ -9,9 +9,9 @@ import xarray as xr
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL
 from ice.melt import ensemble
+from ice.melt.archive.inventory import item_names
 from ice.melt.emulator import Emulator
 from ice.melt.ensemble import Weights
-from ice.melt.inventory import item_names
 from ice.melt.settings import Report
 from ice.melt.uncertainty import TERMS, uncertainty_terms
 from ice.melt.warming import change_by_level

@@ -17,12 +17,12 @@ from dask.callbacks import Callback
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.progress import Meter
+from ice.core.runtime.progress import Meter
 from ice.core.store import STAMP
 from ice.core.variables import ICE_PREDICTORS
 from ice.seaice.cube import COMPRESSOR, SICONC_ATTRS, chunk_file, mean_of, open_cube
+from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.extent import EXTENT_ATTRS
-from ice.seaice.month_writer import MonthWriter
 from ice.sources.concentration.months import MonthSource
 from ice.sources.era5.predictors import MonthFields
 

@@ -9,8 +9,8 @@ import xxhash
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.polar import polar_grid
-from ice.core.regrid import fill_from_nearest
+from ice.core.grids.polar import polar_grid
+from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
 from ice.seaice.cube import mean_of, write_chunk
 from ice.seaice.extent import map_extent

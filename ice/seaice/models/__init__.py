@@ -8,20 +8,20 @@ from safetensors import SafetensorError
 
 from ice.core.errors import reading
 from ice.core.store import check_format
-from ice.seaice.baselines import RULES, Baseline
-from ice.seaice.forecaster import FITTED_FILE, RECIPE_FILE, Forecaster
+from ice.seaice.models.baselines import RULES, Baseline
+from ice.seaice.models.forecaster import FITTED_FILE, RECIPE_FILE, Forecaster
 from ice.seaice.settings import Recipe
 
 if TYPE_CHECKING:
-    from ice.seaice.learned import Learned
-    from ice.seaice.series import Sarima, Var
+    from ice.seaice.models.autoregression import Sarima, Var
+    from ice.seaice.models.learned import Learned
 
 _REMEDY = "Copy the whole folder again, or delete it and run `ice seaice train`"
 
 
 def network_class(name: str) -> type["Learned"]:
-    from ice.seaice.paper_forecaster import PaperForecaster  # PyTorch takes seconds to import
-    from ice.seaice.unet_forecaster import UNetForecaster
+    from ice.seaice.models.paper import PaperForecaster  # PyTorch takes seconds to import
+    from ice.seaice.models.unet import UNetForecaster
 
     return UNetForecaster if name == "unet" else PaperForecaster
 
@@ -29,7 +29,7 @@ def network_class(name: str) -> type["Learned"]:
 def statistical_class(name: str) -> "type[Baseline | Sarima | Var]":
     if name in RULES:
         return Baseline
-    from ice.seaice.series import Sarima, Var  # statsmodels takes a second
+    from ice.seaice.models.autoregression import Sarima, Var  # statsmodels takes a second
 
     return Sarima if name == "sarima" else Var
 

@@ -15,7 +15,7 @@ from statsmodels.tsa.vector_ar import var_model
 from ice.core import months
 from ice.core.errors import InputError
 from ice.seaice.cube import means_of
-from ice.seaice.forecaster import Forecaster, Prediction, fit_shared
+from ice.seaice.models.forecaster import Forecaster, Prediction, fit_shared
 from ice.seaice.record import Record
 from ice.seaice.settings import Recipe
 

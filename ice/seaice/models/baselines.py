@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import xarray as xr
 
-from ice.seaice.forecaster import Forecaster, Prediction, fit_shared
+from ice.seaice.models.forecaster import Forecaster, Prediction, fit_shared
 from ice.seaice.record import Record
 from ice.seaice.settings import Recipe
 

@@ -9,12 +9,12 @@ import torch
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.machine import available_memory
-from ice.seaice.forecaster import Forecaster
+from ice.core.runtime.machine import available_memory
+from ice.seaice.models.forecaster import Forecaster
+from ice.seaice.models.scaling import Scaling
+from ice.seaice.nn.windows import usable_starts
 from ice.seaice.record import Record
-from ice.seaice.scaling import Scaling
 from ice.seaice.settings import Recipe
-from ice.seaice.windows import usable_starts
 from ice.training.group import Group, best_device
 from ice.training.loop import Schedule
 from ice.training.tuning import compute_dtype, tune_process

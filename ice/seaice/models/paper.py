@@ -10,14 +10,14 @@ import torch
 import xarray as xr
 
 from ice.seaice.extent import ICE_EDGE
-from ice.seaice.forecaster import Prediction, fit_shared
-from ice.seaice.learned import ICE, Learned
-from ice.seaice.losses import PaperLoss, SoftExtent
-from ice.seaice.networks import LAYOUTS, PaperNetwork, Shape, build_network
+from ice.seaice.models.forecaster import Prediction, fit_shared
+from ice.seaice.models.learned import ICE, Learned
+from ice.seaice.models.scaling import fit_scaling
+from ice.seaice.nn.losses import PaperLoss, SoftExtent
+from ice.seaice.nn.paper import LAYOUTS, PaperNetwork, Shape, build_network
+from ice.seaice.nn.windows import Windows, cached_months
 from ice.seaice.record import Record
-from ice.seaice.scaling import fit_scaling
 from ice.seaice.settings import Recipe
-from ice.seaice.windows import Windows, cached_months
 from ice.training.group import Group
 from ice.training.loop import fit
 

@@ -9,17 +9,17 @@ import xarray as xr
 from scipy import special
 
 from ice.core.errors import InputError
-from ice.seaice.baselines import fit_damping
-from ice.seaice.calibration import Reliability, calibrated, interval_half_widths
-from ice.seaice.crops import Crops, Sources
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
-from ice.seaice.forecaster import Prediction, fit_shared
-from ice.seaice.learned import ICE, Learned
+from ice.seaice.models.baselines import fit_damping
+from ice.seaice.models.forecaster import Prediction, fit_shared
+from ice.seaice.models.learned import ICE, Learned
+from ice.seaice.models.scaling import fit_scaling
+from ice.seaice.nn.crops import Crops, Sources
+from ice.seaice.nn.unet import UNet, UNetLoss
+from ice.seaice.nn.windows import Reader, Windows, cached_months
 from ice.seaice.record import Record
-from ice.seaice.scaling import fit_scaling
 from ice.seaice.settings import Recipe
-from ice.seaice.unet import UNet, UNetLoss
-from ice.seaice.windows import Reader, Windows, cached_months
+from ice.seaice.verification.calibration import Reliability, calibrated, interval_half_widths
 from ice.training.group import Group
 from ice.training.loop import fit
 from ice.training.tuning import seeded

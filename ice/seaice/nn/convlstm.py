@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ice.seaice.blocks import Blocks, convolved
-from ice.seaice.windows import Months, as_batch
+from ice.seaice.nn.kernels.blocks import Blocks, convolved
+from ice.seaice.nn.windows import Months, as_batch
 from ice.training.tuning import fused
 
 

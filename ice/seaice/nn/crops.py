@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ice.seaice.unet import PREDICTOR_MONTHS, WINDOW
-from ice.seaice.windows import Cells, Reader, Windows
+from ice.seaice.nn.unet import PREDICTOR_MONTHS, WINDOW
+from ice.seaice.nn.windows import Cells, Reader, Windows
 
 CROP, CROPS_A_START = 96, 8
 

@@ -6,8 +6,8 @@ A target that is NaN is left out: the pole hole, a gap, a month outside the spli
 import torch
 from torch import Tensor, nn
 
-from ice.seaice.networks import PaperNetwork
-from ice.seaice.windows import Months
+from ice.seaice.nn.paper import PaperNetwork
+from ice.seaice.nn.windows import Months
 
 EDGE_SOFTNESS = 3.0  # percentage points
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ice.seaice.convlstm import ConvLSTM
-from ice.seaice.pooling import PooledConv2d
-from ice.seaice.windows import Months, Reader, as_batch, windows_ending
+from ice.seaice.nn.convlstm import ConvLSTM
+from ice.seaice.nn.kernels.pooling import PooledConv2d
+from ice.seaice.nn.windows import Months, Reader, as_batch, windows_ending
 from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
 

@@ -9,9 +9,9 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.variables import ICE_PREDICTORS
 from ice.report.page import Page
-from ice.seaice import figures
 from ice.seaice.cube import mean_of
 from ice.seaice.record import Record
+from ice.seaice.report import figures
 
 LAGS = (0, 1, 2, 3)
 SHOWN_MONTHS = (3, 6, 9, 12)

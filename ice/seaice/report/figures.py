@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from ice.report.figures import COLOURS
 from ice.seaice.extent import ICE_EDGE
-from ice.seaice.scores import pooled
+from ice.seaice.verification.scores import pooled
 
 CONCENTRATION = {"cmap": "Blues_r", "vmin": 0, "vmax": 100}
 DIFFERENCE = {"cmap": "RdBu", "vmin": -50, "vmax": 50}

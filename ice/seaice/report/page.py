@@ -7,10 +7,10 @@ import xarray as xr
 
 from ice.core import months
 from ice.report.page import Page
-from ice.seaice import figures
 from ice.seaice.record import Record
-from ice.seaice.scores import arctic, pooled, score_summary
+from ice.seaice.report import figures
 from ice.seaice.settings import REFERENCE, Split
+from ice.seaice.verification.scores import arctic, pooled, score_summary
 
 
 def report_page(

@@ -10,9 +10,9 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.progress import tracked
+from ice.core.runtime.progress import tracked
 from ice.core.store import cf_attributes
-from ice.seaice.forecaster import Forecaster
+from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
 
 _TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dtype": "int32"}

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from ice.seaice.settings import REFERENCE
-from ice.seaice.verify import ARCTIC
+from ice.seaice.verification.verifier import ARCTIC
 
 FEWEST_YEARS_TO_DETREND = 4
 SKILL_METRICS = ("rmse", "iiee", "extent_rmse")

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.regrid import fill_from_nearest
+from ice.core.grids.regrid import fill_from_nearest
 from ice.seaice.extent import ICE_EDGE, map_extent
 from ice.seaice.record import Record
 

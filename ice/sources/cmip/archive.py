@@ -9,8 +9,8 @@ import netCDF4
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
 from ice.core.variables import VARIABLES
-from ice.sources import summer_file
-from ice.sources.netcdf import attribute, opened
+from ice.sources.cmip import summer_file
+from ice.sources.io.netcdf import attribute, opened
 
 SUFFIXES = (".nc", ".nc4")
 MONTHLY_TABLE = "Amon"

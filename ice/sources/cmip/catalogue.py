@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ice.core.errors import InputError, reading
 from ice.core.runs import Run
-from ice.sources.archive import MONTHLY_TABLE, Entry, version_of
-from ice.sources.tables import Table
+from ice.sources.cmip.archive import MONTHLY_TABLE, Entry, version_of
+from ice.sources.io.tables import Table
 
 SUFFIXES = (".json", ".csv", ".gz")
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from ice.core.errors import InputError
 from ice.core.variables import conversion
-from ice.sources.chunks import StoredMaps
-from ice.sources.netcdf import MOST_STEPS, Axes, Times, find_axis, floats, opened
+from ice.sources.io.chunks import StoredMaps
+from ice.sources.io.netcdf import MOST_STEPS, Axes, Times, find_axis, floats, opened
 
 SUMMER = (6, 7, 8)
 WHOLE_YEAR = tuple(range(1, 13))

@@ -8,11 +8,11 @@ import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
+from ice.core.grids.space import Regions, Space
 from ice.core.runs import Run
-from ice.core.space import Regions, Space
 from ice.core.store import signatures
 from ice.core.variables import conversion
-from ice.sources.netcdf import Axes, floats, opened, texts
+from ice.sources.io.netcdf import Axes, floats, opened, texts
 
 BLOCK_BYTES = 2**26
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ice.core import polar
 from ice.core.errors import InputError, reading
+from ice.core.grids import polar
 from ice.sources.concentration import maps
 from ice.sources.concentration.maps import Codes, IceMap, Observation
 

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
-from ice.core import months, polar
+from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids import polar
 
 WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)?(?:\d{4})?(?!\d)")

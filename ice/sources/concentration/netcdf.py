@@ -7,12 +7,13 @@ from pathlib import Path
 import netCDF4
 import numpy as np
 
-from ice.core import months, polar
+from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.chunks import StoredMaps
+from ice.core.grids import polar
 from ice.sources.concentration import maps, osisaf
 from ice.sources.concentration.maps import Codes, IceMap, Observation
-from ice.sources.netcdf import MOST_CELLS, Times, attribute, floats, opened
+from ice.sources.io.chunks import StoredMaps
+from ice.sources.io.netcdf import MOST_CELLS, Times, attribute, floats, opened
 
 _CDR_NAMES = ("cdr_seaice_conc_monthly", "cdr_seaice_conc")
 _CDR_POLE_HOLE, _CDR_NOT_SEA = 100, (75, 200, 250)  # in `surface_type_mask`, from version 5

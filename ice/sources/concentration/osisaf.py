@@ -8,11 +8,11 @@ import numpy as np
 import pyproj
 from scipy import sparse
 
-from ice.core import polar
 from ice.core.errors import InputError
-from ice.core.regrid import bilinear_in_plane, mean_of_known
+from ice.core.grids import polar
+from ice.core.grids.regrid import bilinear_in_plane, mean_of_known
 from ice.sources.concentration.maps import IceMap, at_pole
-from ice.sources.netcdf import floats, opened
+from ice.sources.io.netcdf import floats, opened
 
 VARIABLE = "ice_conc"
 _LAND_OR_LAKE = 0b11  # bits of `status_flag`

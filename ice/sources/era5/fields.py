@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ice.core.space import Grid
+from ice.core.grids.space import Grid
 
 SOUTHERNMOST = 28.0  # degrees: the polar grid's corners reach 31°N, so no row further south is read
 

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ice.core.errors import InputError, UnreadableError, needs_extra, reading
-from ice.core.regrid import standard_order, wrap
-from ice.core.space import Grid
+from ice.core.grids.regrid import standard_order, wrap
+from ice.core.grids.space import Grid
 from ice.sources.era5.fields import Field, northern_rows
 
 _KEYS = ("cfVarName", "units", "level", "gridType", "md5GridSection", "validityDate", "validityTime")

@@ -8,9 +8,9 @@ import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
-from ice.sources.chunks import StoredMaps
 from ice.sources.era5.fields import Field, northern_rows
-from ice.sources.netcdf import Axes, Times, find_axis, opened
+from ice.sources.io.chunks import StoredMaps
+from ice.sources.io.netcdf import Axes, Times, find_axis, opened
 
 _LEVELS = ("level", "pressure_level", "plev", "isobaricInhPa")
 

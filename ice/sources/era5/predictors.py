@@ -10,9 +10,9 @@ from scipy import sparse
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.polar import polar_grid
-from ice.core.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
-from ice.core.space import Grid
+from ice.core.grids.polar import polar_grid
+from ice.core.grids.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
+from ice.core.grids.space import Grid
 from ice.core.variables import ICE_PREDICTORS
 from ice.sources.era5.fields import Field
 from ice.sources.era5.months import Steps, mean_of, steps_by_month

@@ -8,7 +8,7 @@ import pandas as pd
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.variables import DAY, ICE_PREDICTORS
-from ice.sources.tables import Table
+from ice.sources.io.tables import Table
 
 # The columns of the paper's own table, and the factor from their units to ours.
 _COLUMNS = {

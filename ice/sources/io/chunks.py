@@ -24,7 +24,7 @@ from numcodecs import blosc
 
 from ice.core.errors import InputError, reading
 from ice.core.store import signatures
-from ice.sources.netcdf import floats, opened
+from ice.sources.io.netcdf import floats, opened
 
 MOST_AT_ONCE = 2**26  # values that are read in one go, where a chunk spans many steps
 MOST_CHUNK_BYTES = 2**31

@@ -10,10 +10,10 @@ import cftime
 import netCDF4
 import numpy as np
 
-from ice.core import memory
 from ice.core.errors import InputError, reading
-from ice.core.regrid import standard_order, wrap
-from ice.core.space import Grid
+from ice.core.grids.regrid import standard_order, wrap
+from ice.core.grids.space import Grid
+from ice.core.runtime import memory
 
 _LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
 MOST_STEPS = 1_000_000  # hourly since 1940 is 760,000

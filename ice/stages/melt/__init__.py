@@ -9,20 +9,20 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.store import Store, cf_attributes, fingerprint, signatures
-from ice.hpc.tasks import task_pool
-from ice.melt.datasets import Dataset, Maps
+from ice.hpc.ray.tasks import task_pool
+from ice.melt.archive.datasets import Dataset, Maps
+from ice.melt.archive.inventory import citation_table, inventory_table, left_out
+from ice.melt.archive.projection import gather
 from ice.melt.emulator import Emulator
-from ice.melt.inventory import citation_table, inventory_table, left_out
-from ice.melt.projection import gather
-from ice.melt.samples import collect
+from ice.melt.emulator.samples import collect
+from ice.melt.emulator.validation import validation_table
 from ice.melt.settings import MeltSettings
-from ice.melt.validation import validation_table
 from ice.report.tables import labelled
-from ice.stages import melt_projection
-from ice.stages.melt_inputs import Inputs
-from ice.stages.melt_report import OUTCOME, PROJECTIONS, projection_recipe, write_report
-from ice.stages.results import is_stale, require, write_csv
+from ice.stages.melt import projection as melt_projection
+from ice.stages.melt.inputs import Inputs
+from ice.stages.melt.report import OUTCOME, PROJECTIONS, projection_recipe, write_report
 from ice.stages.workspace import RAY_LOGS, claimed, workspace
+from ice.stages.workspace.results import is_stale, require, write_csv
 
 log = logging.getLogger(__name__)
 

@@ -9,20 +9,20 @@ from pathlib import Path
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.fanout import FanOut, in_process
 from ice.core.files import find_files
+from ice.core.grids.space import Space
 from ice.core.runs import Run
-from ice.core.space import Space
+from ice.core.runtime.fanout import FanOut, in_process
 from ice.core.store import Store, fingerprint, signatures
 from ice.core.variables import PREDICTORS
-from ice.melt import inventory
-from ice.melt.datasets import Dataset, survey
-from ice.melt.samples import training_datasets
+from ice.melt.archive import inventory
+from ice.melt.archive.datasets import Dataset, survey
+from ice.melt.emulator.samples import training_datasets
 from ice.melt.settings import Ensemble, MeltSettings
-from ice.sources import archive, catalogue
-from ice.sources.archive import Entry
+from ice.sources.cmip import archive, catalogue
+from ice.sources.cmip.archive import Entry
 from ice.sources.run_table import read_run_table, runs_of
-from ice.stages.parts import Parts, Task
+from ice.stages.workspace.parts import Parts, Task
 
 log = logging.getLogger(__name__)
 

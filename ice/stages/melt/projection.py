@@ -13,15 +13,15 @@ import xarray as xr
 from ice.core.errors import InputError
 from ice.core.runs import Run
 from ice.core.store import fingerprint, signatures
-from ice.melt import inventory
-from ice.melt.datasets import Dataset
+from ice.melt.archive import inventory
+from ice.melt.archive.datasets import Dataset
+from ice.melt.archive.projection import first_layer_sums, project_model
 from ice.melt.emulator import Emulator
-from ice.melt.projection import first_layer_sums, project_model
 from ice.melt.settings import MeltSettings
 from ice.melt.warming import global_means
 from ice.sources.run_table import read_run_table, runs_of
-from ice.stages.melt_inputs import Fields
-from ice.stages.parts import Parts, Task
+from ice.stages.melt.inputs import Fields
+from ice.stages.workspace.parts import Parts, Task
 
 log = logging.getLogger(__name__)
 

@@ -8,17 +8,17 @@ import xarray as xr
 from ice.core.errors import InputError, reading
 from ice.core.runs import Run
 from ice.core.store import Store, cf_attributes, check_format, fingerprint, signatures
-from ice.melt import compare
+from ice.melt.archive.inventory import left_out
 from ice.melt.emulator import Emulator
 from ice.melt.ensemble import change_from_baseline
-from ice.melt.inventory import left_out
-from ice.melt.results import Results, choose_models
+from ice.melt.report import compare
+from ice.melt.report.results import Results, choose_models
 from ice.melt.settings import MeltSettings
 from ice.report.tables import labelled
 from ice.sources.run_table import read_run_table
 from ice.sources.weights import read_weights
-from ice.stages.results import page_is_stale, require, write_csv, write_page
 from ice.stages.workspace import REPORT
+from ice.stages.workspace.results import page_is_stale, require, write_csv, write_page
 
 PROJECTIONS = "projections.nc"
 OUTCOME = "parts/inventory.json"  # as it stood when the projections were made
@@ -39,7 +39,7 @@ def write_report(settings: MeltSettings, store: Store) -> tuple[pd.DataFrame, pd
     made_from = fingerprint(store.fingerprint_of(PROJECTIONS), options.model_dump(), results.weights, compared)
     summary = results.summary()
     if page_is_stale(store, REPORT, made_from, "summary.csv", "uncertainty.csv", "by_model.csv"):
-        from ice.melt.page import report_page  # matplotlib takes a second to import
+        from ice.melt.report.page import report_page  # matplotlib takes a second to import
 
         tables = {"summary": summary, "uncertainty": results.uncertainty(), "by_model": results.by_model()}
         if (levels := results.by_warming_level()) is not None:

@@ -7,12 +7,12 @@ import pandas as pd
 from ice.core.store import fingerprint
 from ice.report.tables import labelled
 from ice.seaice.settings import REFERENCE, SeaIceSettings
-from ice.stages.results import is_stale, page_is_stale, write_csv, write_page
-from ice.stages.seaice_evaluation import SCORES, write_evaluation
-from ice.stages.seaice_forecast import write_forecast
-from ice.stages.seaice_inputs import CUBE, Files, current_record, write_cube
-from ice.stages.seaice_training import before_test, check_split, fit_stale
+from ice.stages.seaice.evaluation import SCORES, write_evaluation
+from ice.stages.seaice.forecast import write_forecast
+from ice.stages.seaice.inputs import CUBE, Files, current_record, write_cube
+from ice.stages.seaice.training import before_test, check_split, fit_stale
 from ice.stages.workspace import claimed, workspace
+from ice.stages.workspace.results import is_stale, page_is_stale, write_csv, write_page
 
 EXPLORATION = "explore.html"
 
@@ -32,7 +32,7 @@ def explore(settings: SeaIceSettings) -> Path:
         record = current_record(settings.data, store)
         made_from = fingerprint(record.fingerprint(), settings.explore, settings.split)
         if page_is_stale(store, EXPLORATION, made_from):
-            from ice.seaice.explore import correlations, exploration_page  # matplotlib takes a second to import
+            from ice.seaice.report.explore import correlations, exploration_page  # matplotlib takes a second to import
 
             if settings.split:
                 check_split(settings, record)

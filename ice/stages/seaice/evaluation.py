@@ -10,17 +10,17 @@ from ice.core.files import find_files
 from ice.core.store import Store, fingerprint, signatures
 from ice.report.tables import labelled
 from ice.seaice.extent import fit_offset
-from ice.seaice.hindcast import write_hindcast
 from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
-from ice.seaice.scores import score_table, skill_table
 from ice.seaice.settings import REFERENCE, Recipe, SeaIceSettings
-from ice.seaice.verify import Verifier, on_shared_cases
+from ice.seaice.verification.hindcast import write_hindcast
+from ice.seaice.verification.scores import score_table, skill_table
+from ice.seaice.verification.verifier import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
 from ice.sources.regions import read_regions
-from ice.stages.results import is_stale, page_is_stale, require, write_csv, write_page
-from ice.stages.seaice_training import before_test, stored_as
+from ice.stages.seaice.training import before_test, stored_as
 from ice.stages.workspace import REPORT
+from ice.stages.workspace.results import is_stale, page_is_stale, require, write_csv, write_page
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         if not page_is_stale(store, REPORT, made_from, SCORES, "scores_by_month.csv", "skill.csv"):
             return
 
-        from ice.seaice.page import report_page  # matplotlib takes a second to import
+        from ice.seaice.report.page import report_page  # matplotlib takes a second to import
 
         ours: dict[str, xr.Dataset] = {
             name: stack.enter_context(xr.open_dataset(store.path(path))) for name, path in names.items()

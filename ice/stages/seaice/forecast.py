@@ -5,13 +5,13 @@ from pathlib import Path
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.store import Store, fingerprint, signatures
-from ice.seaice.forecaster import Forecaster
-from ice.seaice.hindcast import outlook
 from ice.seaice.models import load_forecaster, read_fitted
+from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
-from ice.stages.results import is_stale, require
-from ice.stages.seaice_training import stored_as
+from ice.seaice.verification.hindcast import outlook
+from ice.stages.seaice.training import stored_as
+from ice.stages.workspace.results import is_stale, require
 
 
 def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: Store) -> Path:
@@ -31,7 +31,7 @@ def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: S
         forecast = outlook(forecaster, record, start)
         if "siconc" in forecast:
             from ice.report.figures import styled_figure  # matplotlib takes a second to import
-            from ice.seaice import figures
+            from ice.seaice.report import figures
 
             with styled_figure(figures.outlook_height(forecast), forecast.attrs["generated"]) as (figure, files):
                 figures.outlook_maps(figure, forecast, record.cube.ocean)

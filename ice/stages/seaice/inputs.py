@@ -7,19 +7,19 @@ from pathlib import Path
 
 from ice.core.errors import InputError
 from ice.core.files import find_files
-from ice.core.machine import available_cpus
+from ice.core.runtime.machine import available_cpus
 from ice.core.store import Store, fingerprint, signatures
 from ice.hpc.processes import dask_scheduler
-from ice.hpc.site import Site
-from ice.seaice.build import UNFINISHED, Inputs, build_cube
+from ice.hpc.slurm.site import Site
 from ice.seaice.cube import open_cube
-from ice.seaice.month_writer import MonthWriter
+from ice.seaice.cube.build import UNFINISHED, Inputs, build_cube
+from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.record import Record
 from ice.seaice.settings import Data, Prepare
 from ice.sources import concentration, era5, extent_index
 from ice.sources.era5 import predictors
 from ice.sources.era5.table import read_area_means
-from ice.stages.results import require
+from ice.stages.workspace.results import require
 
 CUBE = "cube.zarr"
 HEAVY_BYTES = 200_000_000  # of NetCDF or GRIB, from which processes repay their start

@@ -12,9 +12,9 @@ from ice.seaice.cube import open_cube
 from ice.seaice.models import network_class, statistical_class
 from ice.seaice.record import Record
 from ice.seaice.settings import Recipe, SeaIceSettings
-from ice.stages.results import is_stale
-from ice.stages.seaice_inputs import CUBE
+from ice.stages.seaice.inputs import CUBE
 from ice.stages.workspace import RAY_LOGS
+from ice.stages.workspace.results import is_stale
 
 if TYPE_CHECKING:
     from ice.training.group import Group
@@ -56,7 +56,7 @@ def fit_stale(settings: SeaIceSettings, record: Record, store: Store) -> None:
 
 
 def _train_networks(recipes: list[Recipe], record: Record, store: Store, settings: SeaIceSettings) -> None:
-    from ice.hpc.training import trainers  # PyTorch takes seconds to import
+    from ice.hpc.ray.training import trainers  # PyTorch takes seconds to import
 
     backend, logs = settings.training.backend, store.path(RAY_LOGS)
     with trainers(settings.workers, store.drafts, backend, logs, settings.ray_address) as workers:

@@ -10,11 +10,11 @@ from contextlib import ExitStack, contextmanager, suppress
 
 import filelock
 
+from ice.core.config.settings import JobSettings
+from ice.core.config.tree import write_tree
 from ice.core.errors import InputError
-from ice.core.settings import JobSettings
 from ice.core.store import Store, replacing
-from ice.core.tree import write_tree
-from ice.stages.journal import close_abandoned, journalled
+from ice.stages.workspace.journal import close_abandoned, journalled
 
 log = logging.getLogger("ice")
 

@@ -11,10 +11,10 @@ from typing import Literal
 
 import pydantic
 
-from ice.core.machine import in_allocation
-from ice.core.progress import ticks
+from ice.core.runtime.machine import in_allocation
+from ice.core.runtime.progress import ticks
 from ice.core.store import Store, replacing
-from ice.hpc.launcher import Dashboard, dashboard
+from ice.hpc.ray.launcher import Dashboard, dashboard
 
 STAGES = {
     "seaice": ("prepare", "explore", "train", "evaluate", "forecast"),

@@ -11,8 +11,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from pydantic import TypeAdapter
 
-from ice.core.fanout import Failure, FanOut
-from ice.core.progress import tracked
+from ice.core.runtime.fanout import Failure, FanOut
+from ice.core.runtime.progress import tracked
 from ice.core.store import Store
 
 log = logging.getLogger(__name__)

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from ice.core.config.template import settings_template
 from ice.core.errors import InputError
-from ice.core.template import settings_template
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.starting_points import DOCUMENTS
 

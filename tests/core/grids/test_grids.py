@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
 from ice.core import months
-from ice.core.polar import polar_grid
-from ice.core.regrid import CoverageError, bilinear, standard_order, wrap
-from ice.core.space import Grid
+from ice.core.grids.polar import polar_grid
+from ice.core.grids.regrid import CoverageError, bilinear, standard_order, wrap
+from ice.core.grids.space import Grid
 
 
 def test_the_polar_grid_matches_nsidc(real_data):

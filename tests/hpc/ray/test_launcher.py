@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ice.hpc.launcher import cluster
+from ice.hpc.ray.launcher import cluster
 
 pytestmark = pytest.mark.ray
 
@@ -40,7 +40,7 @@ def test_ray_needs_the_token_listens_on_loopback_and_leaves_nothing(tmp_path):
 def test_a_killed_job_takes_its_ray_along_and_leaves_another_running():
     import ray
 
-    code = "from ice.hpc.launcher import cluster\nwith cluster(2):\n print(flush=True); input()"
+    code = "from ice.hpc.ray.launcher import cluster\nwith cluster(2):\n print(flush=True); input()"
     with (
         cluster(2),
         subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other,

@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import load_file
 
 from ice.core.errors import InputError
-from ice.core.fanout import Failure
-from ice.hpc.tasks import task_pool
-from ice.hpc.training import trainers
+from ice.core.runtime.fanout import Failure
+from ice.hpc.ray.tasks import task_pool
+from ice.hpc.ray.training import trainers
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from ice.training.group import Alone

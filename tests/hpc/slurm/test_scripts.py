@@ -4,11 +4,11 @@ import subprocess
 import pytest
 import yaml
 
+from ice.core.config.resources import Resources
 from ice.core.errors import InputError
-from ice.core.resources import Resources
-from ice.hpc.layout import Layout, Node, training_layout
-from ice.hpc.script import batch_script
-from ice.hpc.site import Site
+from ice.hpc.ray.layout import Layout, Node, training_layout
+from ice.hpc.slurm.script import batch_script
+from ice.hpc.slurm.site import Site
 
 AWKWARD = ["two words", "it's", 'say "hi"', "$(touch pwned)", "`touch pwned`", "a;touch pwned", "#1", "*"]
 

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ice.core.space import Regions
-from ice.melt.components import Inputs
-from ice.melt.network import fit_ridge
-from ice.melt.samples import Samples
+from ice.core.grids.space import Regions
+from ice.melt.emulator.components import Inputs
+from ice.melt.emulator.network import fit_ridge
+from ice.melt.emulator.samples import Samples
+from ice.melt.emulator.validation import Trainer, split_folds
 from ice.melt.settings import Fitting
-from ice.melt.validation import Trainer, split_folds
 
 FITTING = Fitting(networks=2, penalties=[1e-3, 0.3])
 

@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.polar import polar_grid
+from ice.core.grids.polar import polar_grid
 from ice.seaice.cube import chunk_file, open_cube
-from ice.seaice.month_writer import MonthWriter
+from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare

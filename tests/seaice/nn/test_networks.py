@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch.nn.functional import conv2d, max_pool2d
 
-from ice.seaice.blocks import Blocks, convolved
-from ice.seaice.convlstm import ConvLSTM
-from ice.seaice.crops import CROP, Crops, Sources
-from ice.seaice.losses import PaperLoss, SoftExtent
-from ice.seaice.networks import Shape, build_network
-from ice.seaice.pooling import PooledConv2d
-from ice.seaice.unet import UNet
-from ice.seaice.windows import Windows, cached_months, usable_starts
+from ice.seaice.nn.convlstm import ConvLSTM
+from ice.seaice.nn.crops import CROP, Crops, Sources
+from ice.seaice.nn.kernels.blocks import Blocks, convolved
+from ice.seaice.nn.kernels.pooling import PooledConv2d
+from ice.seaice.nn.losses import PaperLoss, SoftExtent
+from ice.seaice.nn.paper import Shape, build_network
+from ice.seaice.nn.unet import UNet
+from ice.seaice.nn.windows import Windows, cached_months, usable_starts
 
 DEVICES = [
     "cpu",
@@ -109,8 +109,8 @@ def test_forecasts_made_together_equal_those_made_alone(name):
 def test_the_layers_run_with_no_compiler(tmp_path):
     code = """
 import logging, torch
-from ice.seaice.convlstm import ConvLSTM
-from ice.seaice.pooling import PooledConv2d
+from ice.seaice.nn.convlstm import ConvLSTM
+from ice.seaice.nn.kernels.pooling import PooledConv2d
 logging.basicConfig(level=logging.INFO)
 ConvLSTM.fuse_from = PooledConv2d.sparse_from = 0
 PooledConv2d(8, 8, 5, 2, 4)(ConvLSTM(1, 8, 5)(torch.ones(1, 2, 6, 6, 1))).sum().backward()

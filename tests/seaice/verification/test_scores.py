@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from scipy import signal, special, stats
 
-from ice.seaice.calibration import Reliability, interval_half_widths
-from ice.seaice.scores import pooled, skill_table
+from ice.seaice.verification.calibration import Reliability, interval_half_widths
+from ice.seaice.verification.scores import pooled, skill_table
 
 TIMES = pd.date_range("2001-01", periods=60, freq="MS")
 

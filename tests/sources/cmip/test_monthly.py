@@ -7,9 +7,9 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.melt.generated import write_monthly
-from ice.sources.archive import cesm_run, entries_from_header, entry_from_name
-from ice.sources.monthly import MonthlyFiles
+from ice.sources.cmip.archive import cesm_run, entries_from_header, entry_from_name
+from ice.sources.cmip.monthly import MonthlyFiles
+from ice.synthetic.cmip import write_monthly
 
 LAT, LON = np.array([-60.0, 0, 60]), np.array([0.0, 90, 180, 270])
 

@@ -3,8 +3,8 @@ import pytest
 import tifffile
 import xarray as xr
 
-from ice.core import polar
 from ice.core.errors import InputError
+from ice.core.grids import polar
 from ice.seaice.extent import map_extent
 from ice.sources.concentration import scan_concentration, scan_file
 from ice.sources.extent_index import read_extent_index

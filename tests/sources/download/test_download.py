@@ -11,10 +11,10 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.melt.generated import Model
-from ice.seaice.generated_era5 import generate_era5
 from ice.sources.download.cds import fetch_era5
 from ice.sources.download.http import Downloader
+from ice.synthetic.cmip import Model
+from ice.synthetic.era5 import generate_era5
 
 CONTENT = bytes(range(256)) * 1000
 

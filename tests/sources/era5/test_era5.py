@@ -4,12 +4,13 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.seaice.generated_era5 import field, generate_era5
 from ice.seaice.settings import SeaIceSettings
 from ice.sources import era5
 from ice.sources.era5.predictors import by_month, specific_humidity
 from ice.sources.era5.table import read_area_means
-from ice.stages import seaice, seaice_inputs
+from ice.stages import seaice
+from ice.stages.seaice import inputs as seaice_inputs
+from ice.synthetic.era5 import field, generate_era5
 
 TIMES = pd.date_range("2001-01", periods=3, freq="MS").values
 ACCUMULATED = ["ssrd", "strd", "tp", "sf"]

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ice.core.errors import InputError
-from ice.sources import chunks
-from ice.sources.chunks import StoredMaps
-from ice.sources.netcdf import _stretches, floats
+from ice.sources.io import chunks
+from ice.sources.io.chunks import StoredMaps
+from ice.sources.io.netcdf import _stretches, floats
 
 SIZES = {"time": 14, "level": 3, "lat": 9, "lon": 11}
 INDEX = {"level": 1, "lat": slice(2, 8)}

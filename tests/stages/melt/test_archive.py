@@ -11,9 +11,9 @@ import xarray as xr
 
 from ice.core.runs import Run
 from ice.melt.emulator import Emulator
-from ice.melt.generated import Model
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
+from ice.synthetic.cmip import Model
 
 MODEL = Model("M", rows=12)
 PAST, FUTURE = Run("M", "historical", "r1i1p1f1"), Run("M", "ssp585", "r1i1p1f1")

@@ -9,9 +9,9 @@ import pytest
 import xarray as xr
 
 from ice.core.runs import Run
-from ice.melt.generated import Model, melt_of
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
+from ice.synthetic.cmip import Model, melt_of
 
 
 def write_model(archive, model, experiments=("historical", "ssp126", "ssp585"), members=1):

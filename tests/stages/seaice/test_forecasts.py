@@ -6,11 +6,11 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.polar import polar_grid
-from ice.seaice.generated import generate_record
+from ice.core.grids.polar import polar_grid
 from ice.seaice.models import load_forecaster
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
+from ice.synthetic.seaice import generate_record
 
 SPLIT = {"train": [1991, 2004], "validation": [2005, 2007], "test": [2008, 2011]}
 

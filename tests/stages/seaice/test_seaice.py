@@ -9,8 +9,8 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.seaice.cube import open_cube
-from ice.seaice.losses import PaperLoss
 from ice.seaice.models import load_forecaster
+from ice.seaice.nn.losses import PaperLoss
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice

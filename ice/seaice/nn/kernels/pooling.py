@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ice.seaice.blocks import in_blocks
+from ice.seaice.nn.kernels.blocks import in_blocks
 from ice.training.tuning import can_fuse, fused
 
 SPARSE_FROM_POOL = 4  # with less, a dense product is the quicker

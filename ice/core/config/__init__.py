@@ -1,0 +1,1 @@
+"""Settings files: reading, checking and writing them."""

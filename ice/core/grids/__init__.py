@@ -1,0 +1,1 @@
+"""The polar grid, latitude-longitude grids and regions, and interpolation between them."""

@@ -1,0 +1,1 @@
+"""Start Ray, and run trainings and tasks on it."""

@@ -1,0 +1,1 @@
+"""The sea-ice networks, their losses and their examples. They need only PyTorch and NumPy."""

@@ -1,0 +1,1 @@
+"""Hindcasts, their scores, and calibration on out-of-sample errors."""

@@ -1,0 +1,1 @@
+"""Climate models' output: CMIP and CESM files, catalogues and summer files."""

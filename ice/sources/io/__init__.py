@@ -1,0 +1,1 @@
+"""NetCDF and CSV files as such, whatever they hold."""
