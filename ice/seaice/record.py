@@ -2,17 +2,15 @@
 
 import copy
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Self
 
-import dask.array
 import numpy as np
 import xarray as xr
-from dask.optimization import cull
 
 from ice.core import months
 from ice.core.store import fingerprint
-from ice.seaice.cube import means_of, predictors_of
+from ice.seaice.cube import means_of, month_reader, predictors_of
 from ice.seaice.extent import ICE_EDGE
 
 CACHE_BYTES = 2**29
@@ -21,15 +19,6 @@ RECENT_YEARS = 10
 
 def recent_years(month: int) -> range:
     return range(month - 12 * RECENT_YEARS, month, 12)
-
-
-def _step_reader(values: np.ndarray | dask.array.Array) -> Callable[[int], np.ndarray]:
-    """Slicing a dask array and optimising its graph for each month would take ten times as long as the reading."""
-    if isinstance(values, np.ndarray):
-        return values.__getitem__
-    monthly = values.rechunk((1, *values.shape[1:]))
-    tasks, keys = dict(monthly.dask), list(dask.core.flatten(monthly.__dask_keys__()))
-    return lambda step: dask.get(cull(tasks, [keys[step]])[0], keys[step])[0]
 
 
 class Record:
@@ -49,7 +38,7 @@ class Record:
         whole = np.all([cube.observed, *(cube[name].notnull() for name in means_of(cube))], axis=0)
         self.complete = frozenset(months.from_times(cube.time[whole]).tolist())  # observed, with every predictor
 
-        reader = functools.cache(lambda name: _step_reader(cube.variables[name].data))
+        reader = functools.cache(lambda name: month_reader(cube.variables[name].data))
 
         def read(name: str, step: int) -> np.ndarray:
             return np.asarray(reader(name)(step))

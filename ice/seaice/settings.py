@@ -11,6 +11,7 @@ from ice.core import months
 from ice.core.config.resources import Resources
 from ice.core.config.settings import AnyCase, AnyCaseNames, JobSettings, Location, Locations, Section, Years
 from ice.core.errors import InputError
+from ice.seaice.data_settings import Data, Fetch
 
 Name = Literal[
     "unet",
@@ -46,17 +47,6 @@ def _year_and_month(value: Any) -> Any:
     if not (date := re.fullmatch(r"(\d{4})[-/.]?(0?[1-9]|1[0-2])(?:[-/.]\d\d?)?", str(value).strip())):
         raise ValueError(f"write the month as 2016-05, not '{value}'")
     return months.label(months.number(int(date[1]), int(date[2])))
-
-
-class Data(Section):
-    concentration: Locations = Field(examples=["data/concentration"])
-    """Daily or monthly files of one final product, and of a near-real-time one for the latest months."""
-    extent_index: Locations | None = Field(None, examples=["data/index"])
-    """The Sea Ice Index files. Without them, extent is measured on the observed maps."""
-    era5: Locations | None = None
-    """NetCDF or GRIB files, or one table of area means. Without them the networks see concentration alone."""
-    regions: Location | None = None
-    """NSIDC's region mask, region_n.msk, for scores by region."""
 
 
 class Split(Section):
@@ -116,15 +106,6 @@ class Prepare(Resources):
     """The site's profile for those jobs. `ice submit` gives its own."""
 
 
-class Fetch(Section):
-    """Where `ice fetch` finds the data, and which years it takes."""
-
-    years: Years = (1978, 9999)
-    final_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02202_V6/north/monthly"
-    recent_url: str = "https://noaadata.apps.nsidc.org/NOAA/G10016_V4/north/daily"
-    index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/monthly/data"
-
-
 class Explore(Section):
     year: int | None = None
     """The year whose anomalies are drawn. Default: the one with the least ice."""
@@ -175,9 +156,7 @@ class SeaIceSettings(JobSettings):
     @property
     def inputs(self) -> list[Path]:
         """Every file, folder and glob that is read."""
-        data = self.data
-        lists = data.concentration, data.extent_index, data.era5, self.evaluate.others, [data.regions]
-        return [path for paths in lists for path in paths or [] if path]
+        return [*self.data.paths, *(self.evaluate.others or [])]
 
     @property
     def scored(self) -> list[Name]:

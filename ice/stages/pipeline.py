@@ -6,7 +6,7 @@ from pydantic import Field
 
 from ice.core.config.resources import Resources
 from ice.core.config.settings import Document, Location, Override
-from ice.core.config.tree import read_tree
+from ice.core.config.yaml_files import read_yaml
 from ice.core.errors import InputError
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
@@ -35,7 +35,7 @@ class Pipeline(Document):
 
 def load_settings(path: Path, overrides: list[str]) -> SeaIceSettings | MeltSettings:
     """The settings of whichever job the file is for."""
-    tree = read_tree(path)
+    tree = read_yaml(path)
     if "stages" in tree:
         raise InputError(path, "is a job file", "Name the settings file that it points to")
     return (MeltSettings if "ensemble" in tree else SeaIceSettings).load(path, overrides)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ice.core.config.resources import seconds_of
-from ice.core.config.tree import write_tree
+from ice.core.config.yaml_files import write_yaml
 from ice.core.errors import InputError
 from ice.core.files import check_present
 from ice.core.runtime.machine import PYTHON
@@ -66,8 +66,8 @@ class Submission:
                     fault = f"already has the jobs {' '.join(waiting)} in the queue"
                     raise InputError(store.root, fault, "Wait, cancel them with scancel, or choose another output")
                 self.folder.mkdir(parents=True)
-                write_tree(self.folder / SETTINGS_FILE, self.settings.model_dump(mode="json"))
-                write_tree(self.folder / SITE_FILE, self.site.model_dump(mode="json"))
+                write_yaml(self.folder / SETTINGS_FILE, self.settings.model_dump(mode="json"))
+                write_yaml(self.folder / SITE_FILE, self.site.model_dump(mode="json"))
                 for stage, script in self.scripts.items():
                     jobs[stage] = self._queue(stage, script, after=next(reversed(jobs.values()), None))
                     log = str(self.folder / f"{stage}-{jobs[stage]}.log")

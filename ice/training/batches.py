@@ -56,7 +56,7 @@ def shares(examples: Examples, batches: Iterable[np.ndarray], group: Group, epoc
     """This rank's share of each batch, read by a background thread."""
 
     def read(batch: np.ndarray) -> Share:
-        mine = np.array_split(batch, group.size)[group.rank].tolist()
+        mine = np.array_split(batch, group.world_size)[group.rank].tolist()
         return Share(examples.read(mine or batch[:1].tolist(), epoch), bool(mine), len(batch))
 
     pending: deque[Future[Share]] = deque()

@@ -89,7 +89,7 @@ class Checkpoint:
         if self._until_vote:
             return False
         mine = torch.tensor([self.group.asked_to_stop(), time.monotonic() - self._voted_at], device=self.group.device)
-        stop, seconds = (self.group.sum(mine) / self.group.size).tolist()
+        stop, seconds = (self.group.sum(mine) / self.group.world_size).tolist()
         self._between_votes = max(1, int(self._between_votes * min(2, VOTE_SECONDS / (seconds + 1e-6))))
         self._until_vote, self._voted_at = self._between_votes, time.monotonic()
         return stop > 0

@@ -20,8 +20,8 @@ class Seat:
     """One process's place in its group."""
 
     rank: int = 0
-    size: int = 1
-    neighbours: int = 1  # ranks on this node, itself included
+    world_size: int = 1
+    local_world_size: int = 1  # ranks on this node, itself included
     device: torch.device = field(default_factory=best_device)
     asked_to_stop: Callable[[], bool] = lambda: False  # as far as this rank knows
 
@@ -35,17 +35,17 @@ class Group(Seat, ABC):
 
     def wrap(self, model: nn.Module, batch_size: int) -> nn.Module:
         """The model to call in training."""
-        rows = math.ceil(batch_size / self.size)
+        rows = math.ceil(batch_size / self.world_size)
 
         def gather(mine: Tensor) -> Tensor:  # as a sum, which is all that a backend has to offer
-            everyones = mine.new_zeros(self.size, rows, mine.shape[1])
+            everyones = mine.new_zeros(self.world_size, rows, mine.shape[1])
             everyones[self.rank, : len(mine)] = mine
             return self.sum(everyones).flatten(0, 1)
 
         for layer in model.modules():
             if isinstance(layer, WideLinear):
-                is_worth = self.size > 1 and layer.is_worth_sharing(rows * self.size)
-                layer.sharing = (gather, self.size) if is_worth else None
+                is_worth = self.world_size > 1 and layer.is_worth_sharing(rows * self.world_size)
+                layer.sharing = (gather, self.world_size) if is_worth else None
         return model
 
     def backward(self, loss: Tensor, model: nn.Module) -> None:
@@ -91,6 +91,6 @@ class Averaging(Group):
     def backward(self, loss: Tensor, model: nn.Module) -> None:
         loss.backward()
         gradients = [weights.grad for weights in averaged_weights(model) if weights.grad is not None]
-        mean = self.sum(torch.cat([gradient.flatten() for gradient in gradients])) / self.size
+        mean = self.sum(torch.cat([gradient.flatten() for gradient in gradients])) / self.world_size
         for gradient, part in zip(gradients, mean.split([one.numel() for one in gradients]), strict=True):
             gradient.copy_(part.view(gradient.shape))

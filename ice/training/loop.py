@@ -77,7 +77,7 @@ def fit(
         optimiser.param_groups[0]["lr"] = schedule.rate(done)
         loss_sum = _loss_sum(shared, share)
         # The group averages gradients over ranks, and shares may differ in size.
-        group.backward(loss_sum * (group.size / share.batch_size), model)
+        group.backward(loss_sum * (group.world_size / share.batch_size), model)
         if schedule.largest_gradient:
             nn.utils.clip_grad_norm_(model.parameters(), schedule.largest_gradient, foreach=True)
         optimiser.step()

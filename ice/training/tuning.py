@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ice.core.runtime import memory
+from ice.core.runtime import allocator
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ def tune_process(device: torch.device) -> None:
     if device.type == "cuda":
         torch.backends.cudnn.benchmark = True
     else:
-        memory.keep_all()
+        allocator.keep_all()
 
 
 @functools.cache

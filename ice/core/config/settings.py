@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ice.core.config.tree import apply_override, read_tree
+from ice.core.config.yaml_files import apply_override, read_yaml
 from ice.core.errors import InputError
 
 
@@ -95,7 +95,7 @@ class Document(Section):
     @classmethod
     def load(cls, path: str | Path, overrides: Iterable[str] = ()) -> Self:
         """Read a YAML file. Its paths are relative to the file, and an override's to the working folder."""
-        tree = read_tree(path)
+        tree = read_yaml(path)
         for override in overrides:
             apply_override(override, tree)
         try:

@@ -72,7 +72,7 @@ def _parse(text: str, where: object, folder: Path) -> Any:
         raise InputError(where, "holds characters that are not text", "Save it as UTF-8 text") from error
 
 
-def read_tree(path: str | Path) -> dict[str, Any]:
+def read_yaml(path: str | Path) -> dict[str, Any]:
     """A settings file's keys and values, unchecked."""
     path = Path(path).expanduser()
     with reading(path, "a settings file", "Check the path, and that it is UTF-8 text"):
@@ -85,8 +85,8 @@ def read_tree(path: str | Path) -> dict[str, Any]:
     return tree or {}
 
 
-def write_tree(path: Path, content: object) -> None:
-    """Write YAML that `read_tree` reads back."""
+def write_yaml(path: Path, content: object) -> None:
+    """Write YAML that `read_yaml` reads back."""
     path.write_text(yaml.safe_dump(content, sort_keys=False, allow_unicode=True), encoding="utf-8")
 
 

@@ -37,7 +37,7 @@ def joined(seat: "Seat", store: "torch.distributed.Store", address: str) -> Iter
         if seat.rank == 0:
             store.set("horovod", f"{address}:{stack.enter_context(_rendezvous(address))}")
         host, _, port = store.get("horovod").decode().partition(":")
-        places = {"RANK": seat.rank, "SIZE": seat.size, "CROSS_RANK": seat.rank, "CROSS_SIZE": seat.size}
+        places = {"RANK": seat.rank, "SIZE": seat.world_size, "CROSS_RANK": seat.rank, "CROSS_SIZE": seat.world_size}
         alone = {"HOSTNAME": f"rank{seat.rank}", "LOCAL_RANK": 0, "LOCAL_SIZE": 1}
         gloo = {"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_ADDR": host}
         limits = {"GLOO_RENDEZVOUS_PORT": port, "GLOO_TIMEOUT_SECONDS": 600}

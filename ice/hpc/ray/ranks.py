@@ -54,7 +54,7 @@ def work_as_rank(
 
     context = ray.train.get_context()
     seat = Seat(context.get_world_rank(), context.get_world_size(), context.get_local_world_size(), device, stop.exists)
-    store = torch.distributed.FileStore(str(meeting), seat.size)
+    store = torch.distributed.FileStore(str(meeting), seat.world_size)
     with horovod.joined(seat, store, address) if backend == "horovod" else _joined(seat, store) as group:
         with suppress(Paused):
             work(group)
@@ -64,6 +64,6 @@ def work_as_rank(
 @contextmanager
 def _joined(seat: Seat, store: torch.distributed.Store) -> Iterator[Group]:
     library = "nccl" if seat.device.type == "cuda" else "gloo"
-    torch.distributed.init_process_group(library, store=store, rank=seat.rank, world_size=seat.size)
+    torch.distributed.init_process_group(library, store=store, rank=seat.rank, world_size=seat.world_size)
     yield DataParallel(**vars(seat))
     torch.distributed.destroy_process_group()

@@ -2,12 +2,14 @@
 
 import functools
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import dask.array
 import numcodecs
 import numpy as np
 import xarray as xr
+from dask.optimization import cull
 
 from ice.core.errors import reading
 from ice.core.store import check_format
@@ -51,6 +53,15 @@ def _read_chunk(cube: Path, name: str, shape: list[int], dtype: np.dtype, step: 
         if len(stored) < 16 or len(stored) != int.from_bytes(stored[12:16], "little"):  # Blosc trusts its header
             raise ValueError("it is cut short")
         return np.frombuffer(bytearray(COMPRESSOR.decode(stored)), dtype).reshape(1, *shape)
+
+
+def month_reader(values: np.ndarray | dask.array.Array) -> Callable[[int], np.ndarray]:
+    """Slicing a dask array and optimising its graph for each month would take ten times as long as the reading."""
+    if isinstance(values, np.ndarray):
+        return values.__getitem__
+    monthly = values.rechunk((1, *values.shape[1:]))
+    tasks, keys = dict(monthly.dask), list(dask.core.flatten(monthly.__dask_keys__()))
+    return lambda step: dask.get(cull(tasks, [keys[step]])[0], keys[step])[0]
 
 
 def write_chunk(cube: Path, name: str, step: int, values: np.ndarray) -> None:

@@ -57,7 +57,7 @@ class Learned(Forecaster):
 
     def cache_bytes(self, group: Group) -> float:
         """The workers' caches together take at most a third of their node's memory."""
-        return min(self.recipe.training.cache_gb * 1e9, available_memory() / 3 / group.neighbours)
+        return min(self.recipe.training.cache_gb * 1e9, available_memory() / 3 / group.local_world_size)
 
     def keep_history(self, history: list[tuple[float, float]]) -> None:
         self.fitted["loss"] = xr.DataArray(

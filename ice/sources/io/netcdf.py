@@ -13,7 +13,7 @@ import numpy as np
 from ice.core.errors import InputError, reading
 from ice.core.grids.regrid import standard_order, wrap
 from ice.core.grids.space import Grid
-from ice.core.runtime import memory
+from ice.core.runtime import allocator
 
 _LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
 MOST_STEPS = 1_000_000  # hourly since 1940 is 760,000
@@ -22,7 +22,7 @@ MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
-    memory.keep_some()  # the library takes 4 MB to look at each file
+    allocator.keep_some()  # the library takes 4 MB to look at each file
     with _LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
         yield file
 

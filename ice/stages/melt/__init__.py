@@ -18,7 +18,7 @@ from ice.melt.emulator.samples import collect
 from ice.melt.emulator.validation import validation_table
 from ice.melt.settings import MeltSettings
 from ice.report.tables import labelled
-from ice.stages.melt import projection as melt_projection
+from ice.stages.melt import projection
 from ice.stages.melt.inputs import Inputs
 from ice.stages.melt.report import OUTCOME, PROJECTIONS, projection_recipe, write_report
 from ice.stages.workspace import RAY_LOGS, claimed, workspace
@@ -133,8 +133,7 @@ def _project(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFra
     emulators = _emulators(settings, store, inputs)
     fields = inputs.ensemble
     passes = {
-        name: melt_projection.project_predictor(settings, fields, name, emulator)
-        for name, emulator in emulators.items()
+        name: projection.project_predictor(settings, fields, name, emulator) for name, emulator in emulators.items()
     }
     datasets = [*fields.unknown, *(dataset for done in passes.values() for dataset in done.datasets)]
     table = _write_inventory(store, datasets)
@@ -145,13 +144,13 @@ def _project(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFra
     for row in left_out(table).itertuples():
         log.warning("Left out %s %s %s %s: %s", row.model, row.experiment, row.member, row.predictor, row.reason)
 
-    temperatures, measured_from = melt_projection.global_temperatures(settings, fields, passes)
+    temperatures, measured_from = projection.global_temperatures(settings, fields, passes)
     recipe = projection_recipe(settings, emulators)
     made_from = fingerprint(recipe, [done.made_from for done in passes.values()], measured_from, table.to_csv())
     if is_stale(store, PROJECTIONS, made_from) or not store.has(OUTCOME, made_from):
         quantity = str(next(iter(emulators.values())).target.name)
-        projections = gather(usable, melt_projection.melt_by_run(passes, emulators, settings.baseline), quantity)
-        projections = melt_projection.with_temperatures(projections, temperatures)
+        projections = gather(usable, projection.melt_by_run(passes, emulators, settings.baseline), quantity)
+        projections = projection.with_temperatures(projections, temperatures)
         generated = any(one.generated for one in usable) or any(
             one.fitted.attrs["generated"] for one in emulators.values()
         )

@@ -14,8 +14,9 @@ from ice.hpc.slurm.site import Site
 from ice.seaice.cube import open_cube
 from ice.seaice.cube.build import UNFINISHED, Inputs, build_cube
 from ice.seaice.cube.month_writer import MonthWriter
+from ice.seaice.data_settings import Data
 from ice.seaice.record import Record
-from ice.seaice.settings import Data, Prepare
+from ice.seaice.settings import Prepare
 from ice.sources import concentration, era5, extent_index
 from ice.sources.era5 import predictors
 from ice.sources.era5.table import read_area_means

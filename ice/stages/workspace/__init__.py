@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import filelock
 
 from ice.core.config.settings import JobSettings
-from ice.core.config.tree import write_tree
+from ice.core.config.yaml_files import write_yaml
 from ice.core.errors import InputError
 from ice.core.store import Store, replacing
 from ice.stages.workspace.journal import close_abandoned, journalled
@@ -52,7 +52,7 @@ def workspace(settings: JobSettings, stage: str) -> Iterator[Store]:
         records = {"resolved-settings.yaml": settings.model_dump(mode="json"), "versions.yaml": _versions()}
         for name, content in records.items():
             with replacing(store.path(name), store.drafts) as draft:
-                write_tree(draft, content)
+                write_yaml(draft, content)
 
 
 def owner_of(store: Store) -> str | None:
