@@ -20,7 +20,7 @@ from ice.melt.emulator import Emulator
 from ice.melt.settings import MeltSettings
 from ice.melt.warming import global_means
 from ice.sources.run_table import read_run_table, runs_of
-from ice.stages.melt.inputs import Fields
+from ice.stages.melt.fields import Fields
 from ice.stages.workspace.parts import Parts, Task
 
 log = logging.getLogger(__name__)
