@@ -1,8 +1,10 @@
 """One simulation of one climate model."""
 
+import re
 from typing import NamedTuple
 
 HISTORICAL = "historical"
+_PHYSICS = re.compile(r"r\d+i\d+p(\d+)")
 
 
 class Run(NamedTuple):
@@ -24,6 +26,17 @@ class Run(NamedTuple):
     def key(self) -> tuple[str, str, str]:
         """For matching runs across files, whatever their letter case."""
         return self.model.casefold(), self.experiment.casefold(), self.member
+
+    @property
+    def physics(self) -> int:
+        """The physics index of a CMIP member, such as 3 in `r1i1p3f1`. It is 1 for a member named in any other way."""
+        label = _PHYSICS.search(self.member)
+        return int(label[1]) if label else 1
+
+    @property
+    def configuration(self) -> tuple[str, int]:
+        """The model and its physics index. Each configuration has its own climate, and so its own baseline."""
+        return self.model, self.physics
 
     def __str__(self) -> str:
         return " ".join(self)
