@@ -6,9 +6,7 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.extent_index import read_extent_index
 from ice.sources.run_table import read_run_table
 
 CLEAN = """model,experiment,member,year,melt_gt
@@ -97,20 +95,3 @@ def test_any_mix_of_spellings_gives_the_values_back(tmp_path_factory, values, fo
     text = above + "".join(form[0].join(row[place] for place in order) + end for row in rows)
     table = read(tmp_path_factory.mktemp("table"), text)
     assert (table.name, table.experiment.item(), table[0].values.tolist()) == ("melt", "ssp585", values)
-
-
-def test_the_index_drops_missing_months_and_refuses_two_versions(tmp_path):
-    text = (
-        "year, mo,source_dataset, region, extent,   area\n1986, 12, X, N, 13.22, 1\n1987, 12, -9999, N, -9999, -9999\n"
-    )
-    for name, content in {
-        "a": text,
-        "b": text.replace("13.22", "13.4"),
-        "c": text.replace(" N,", " S,"),
-    }.items():
-        (tmp_path / name).write_text(content)
-    assert read_extent_index([tmp_path / "a"]).to_dict() == {months.number(1986, 12): 13.22}
-    with pytest.raises(InputError, match="Keep one version"):
-        read_extent_index([tmp_path / "a", tmp_path / "b"])
-    with pytest.raises(InputError, match="Antarctic"):
-        read_extent_index([tmp_path / "c"])

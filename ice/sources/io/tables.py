@@ -18,6 +18,11 @@ MAX_CHARACTERS = 200_000_000
 HEADER_WITHIN = 100  # lines
 _SEPARATORS = ",;\t|"
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null"]
+_NINES = [10**digits - last for digits in range(2, 9) for last in (1, 0.1, 0.01, 0.001)]  # 99, 99.9, ... 9999.99, ...
+_INTEGER_LIMITS = [-32_768, -32_767, 32_767, 65_535, -(2**31), 2**31]
+_CODES = [*(-code for code in _NINES if code >= 999), 9999, 9999.9, 9999.99, *_INTEGER_LIMITS]
+_LEAST_FILL_VALUE = 1e20  # CMIP's; NetCDF's is 9.97e36
+_DOUBTFUL_CODES = [*_NINES, -9.99, -99, -99.9, -99.99]  # 999 Gt and 99,999 Pa can also be measured
 
 
 def _column_names(cells: list[str]) -> list[str]:
@@ -25,6 +30,23 @@ def _column_names(cells: list[str]) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
+
+
+def without_codes(values: pd.Series) -> pd.Series:
+    """Replace codes for a missing value, such as -9999.99, 9999, -32768 and 1e20, with NaN.
+
+    A number that could be either, such as 999, is a code if it lies far from all other values.
+    """
+
+    def among(codes: list[float]) -> np.ndarray:
+        return np.isin(values.to_numpy(np.float32), np.array(codes, np.float32))  # many files held single precision
+
+    values = values.mask(values.abs() >= _LEAST_FILL_VALUE)
+    values = values.mask(among(_CODES))
+    doubtful = among(_DOUBTFUL_CODES)
+    low, high = values[~doubtful].min(), values[~doubtful].max()
+    margin = (high - low) / 2
+    return values.mask(doubtful & ((values < low - margin) | (values > high + margin)))
 
 
 class Table:
@@ -91,6 +113,10 @@ class Table:
         values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").astype(float)
         self.refuse(column, ~np.isfinite(values) & ~text.str.lower().isin(_BLANKS), "is not a plain number")
         return values
+
+    def measurements(self, column: str) -> pd.Series:
+        """Read a column as `numbers` does, with NaN also for the codes that stand for a missing value."""
+        return without_codes(self.numbers(column))
 
     def whole_numbers(self, column: str, low: int, high: int) -> pd.Series:
         values = self.numbers(column)
