@@ -1,4 +1,4 @@
-"""The Sea Ice Index's concentration GeoTIFFs (G02135)."""
+"""Read the Sea Ice Index's concentration GeoTIFFs (G02135)."""
 
 import functools
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 import tifffile
 
 from ice.core.errors import InputError, reading
-from ice.sources.concentration import maps
+from ice.sources.concentration import maps, products
 from ice.sources.concentration.maps import IceMap, Observation
 
 
@@ -17,7 +17,9 @@ def scan(path: Path) -> list[Observation]:
     maps.check_shape(shape, path)
     if kind != np.uint16:
         raise InputError(path, "is an extent image, which has no concentrations", "Use the *_concentration_* files")
-    return [Observation(path, "G02135", *maps.date_in(path), functools.partial(_read, path))]
+    return [
+        Observation(path, "G02135", products.version_in(path.name), *maps.date_in(path), functools.partial(_read, path))
+    ]
 
 
 def _read(path: Path) -> IceMap:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,12 @@ from scipy import ndimage
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids import polar
+from ice.sources.concentration import products
 
+ANTARCTIC_SHAPE = (332, 316)
 WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)?(?:\d{4})?(?!\d)")
+_SENSOR = re.compile(r"_([fn]\d\d|am[2e])_")
 _NEAR_REAL_TIME = re.compile(r"nrt|icdr|nsidc.?0081|near.real.time|interim", re.IGNORECASE)
 
 
@@ -27,24 +30,40 @@ class IceMap:
 
     @property
     def missing_share(self) -> float:
-        """Of the water outside the pole hole."""
+        """The share of the water outside the pole hole that has no value."""
         expected = ~self.land & ~self.pole_hole
         return float(np.isnan(self.siconc[expected]).mean()) if expected.any() else 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
-    """Where a day's or a month's map is. It can be sent to another process."""
+    """Says where a day's or a month's map is, and reads it when asked. It can be sent to another process."""
 
     path: Path
-    product: str
+    dataset: str  # such as G02202
+    version: tuple[int, int, int] | None
     month: int
-    day: int | None
+    day: int | None  # None for a monthly mean
     read: Callable[[], IceMap]
-    final: bool = True  # not near-real-time
+    _: KW_ONLY
+    sensor: str = ""  # where each has a file of its own
+    averaged_days: range | None = None  # of a monthly mean, where its file says which they are
     x: np.ndarray = field(default_factory=lambda: polar.X)
     y: np.ndarray = field(default_factory=lambda: polar.Y)
     generated: bool = False
+
+    @property
+    def product(self) -> str:
+        """The data set's name with its version."""
+        return products.named(self.dataset, self.version)
+
+    @property
+    def final(self) -> bool:
+        return products.is_final(self.dataset)
+
+    @property
+    def date(self) -> str:
+        return months.label(self.month) + ("" if self.day is None else f"-{self.day:02d}")
 
 
 @dataclass(frozen=True)
@@ -56,14 +75,14 @@ class Codes:
     pole_hole: int
     hole_is_missing: bool = False  # one code stands for both
 
-    def decode(self, stored: np.ndarray) -> IceMap:
+    def decode(self, stored: np.ndarray, x: np.ndarray = polar.X, y: np.ndarray = polar.Y) -> IceMap:
         codes = np.rint(stored) if stored.dtype.kind == "f" else stored
         siconc = np.where((codes >= 0) & (codes <= self.full), stored * (100 / self.full), np.nan).clip(0, 100)
         pole_hole = codes == self.pole_hole
         return IceMap(
             siconc.astype(np.float32),
             np.isin(codes, self.land),
-            at_pole(pole_hole) if self.hole_is_missing else pole_hole,
+            at_pole(pole_hole, x, y) if self.hole_is_missing else pole_hole,
         )
 
 
@@ -73,15 +92,19 @@ CDR = Codes(100, (252, 253, 254), 251)  # it masks lakes
 INDEX = Codes(1000, (2530, 2540), 2510)
 
 
-def at_pole(unseen: np.ndarray) -> np.ndarray:
-    """The patch of unseen cells that holds the pole."""
-    distance = np.hypot(polar.X, polar.Y[:, None])
-    patches, _ = ndimage.label(unseen & (distance < WIDEST_POLE_HOLE))
-    return (patches > 0) & (patches == patches.flat[distance.argmin()])
+def near_pole(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Mark the cells around the pole, which in the Arctic are all sea, and have ice in every season."""
+    return np.hypot(x, y[:, None]) < WIDEST_POLE_HOLE
+
+
+def at_pole(unseen: np.ndarray, x: np.ndarray = polar.X, y: np.ndarray = polar.Y) -> np.ndarray:
+    """Pick out the patch of unseen cells that holds the pole."""
+    patches, _ = ndimage.label(unseen & near_pole(x, y))
+    return (patches > 0) & (patches == patches[abs(y).argmin(), abs(x).argmin()])
 
 
 def mean_map(maps: list[IceMap]) -> IceMap:
-    """A cell has a mean if at least half of the maps have a value there."""
+    """Average some maps. A cell has a mean if at least half of them have a value there."""
     values = np.stack([one.siconc for one in maps])
     count, land = (~np.isnan(values)).sum(axis=0), np.any([one.land for one in maps], axis=0)
     known = (2 * count >= len(maps)) & ~land
@@ -97,17 +120,27 @@ def date_in(path: Path, *more_names: str) -> tuple[int, int | None]:
     raise InputError(path, "has no date in its name or header", "Keep the name that it was issued under")
 
 
-def is_final(*names: str) -> bool:
-    return not _NEAR_REAL_TIME.search(" ".join(names))
+def sensor_in(*names: str) -> str:
+    """The satellite that the first of these file names gives, such as `f17`."""
+    found = _SENSOR.search(" ".join(names).lower())
+    return found[1] if found else ""
+
+
+def says_near_real_time(*names: str) -> bool:
+    return bool(_NEAR_REAL_TIME.search(" ".join(names)))
+
+
+def antarctic(path: Path) -> InputError:
+    return InputError(path, "is on the Antarctic grid, and ice forecasts only the Arctic", "Use the northern files")
 
 
 def check_shape(shape: tuple[int, ...], path: Path) -> None:
-    if shape == (332, 316):
-        raise InputError(path, "is on the Antarctic grid", "Use the northern files")
+    """Refuse a map without coordinates unless it is the whole northern grid."""
+    if shape == ANTARCTIC_SHAPE:
+        raise antarctic(path)
     if shape != (polar.Y.size, polar.X.size):
-        raise InputError(
-            path, f"has {' by '.join(map(str, shape))} cells, not 448 by 304", "Use the northern 25 km files"
-        )
+        fault = f"has {' by '.join(map(str, shape))} cells, not 448 by 304, and no x and y to place them"
+        raise InputError(path, fault, "Use the northern 25 km files, or a NetCDF cut-out that keeps its coordinates")
 
 
 def check_not_a_page(start: bytes, path: Path) -> None:

@@ -1,8 +1,9 @@
-"""From days, months and overlapping products to one map for each month."""
+"""Make one map for each month from days, monthly means and products that overlap."""
 
 import datetime
-import itertools
+import logging
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,29 @@ import numpy as np
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.sources import whole_months
+from ice.sources.concentration import plausibility, products
 from ice.sources.concentration.maps import IceMap, Observation, mean_map
 
-FEWEST_DAYS = 20
-FEWEST_SMMR_DAYS, LAST_SMMR_MONTH = 10, months.number(1987, 8)  # that sensor ran every second day
+log = logging.getLogger(__name__)
+
 MOST_MISSING = 0.1  # of the ocean, in a month's map
 MOST_MISSING_IN_A_DAY = 0.5
+MOST_CHANGE_IN_A_DAY = 10.0  # percentage points of a region's mean concentration
+SAME_PERCENT = 0.01  # maps that differ by less are equal
+
+Note = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class MonthMap:
+    """A month's mean concentration, and what it was made from."""
+
+    ice: IceMap
+    source: str  # such as "NSIDC-0051 and NSIDC-0081, 21 days"
+    product: str  # the leading one, with its version
+    last_day: datetime.date
+    whole: bool  # false if its days do not reach both ends of the month
 
 
 @dataclass(frozen=True)
@@ -24,55 +42,147 @@ class MonthSource:
 
     month: int
     observations: list[Observation]
+    ends_record: bool = False
 
     @property
     def files(self) -> list[Path]:
         return sorted({observation.path for observation in self.observations})
 
     def read(self) -> tuple[IceMap, str] | None:
-        """The month's map and its source, or None if too little was observed.
+        found = self.month_map()
+        return (found.ice, found.source) if found else None
 
-        Final data win: a final monthly map, then daily maps if any is final, then a near-real-time monthly map.
+    def month_map(self, note: Note = log.warning) -> MonthMap | None:
+        """Read the month's map, or give None if too little was observed. `note` is told of each file that is no use.
+
+        A whole month beats part of one. After that final data win, and then a monthly mean beats days.
         """
-        monthly = {one.final: one for one in self.observations if one.day is None}
         days = [one for one in self.observations if one.day is not None]
-        choices = [monthly.get(True), days, monthly.get(False)]
-        if not any(one.final for one in days):
-            choices = [choices[0], choices[2], days]
-        for choice in filter(None, choices):
-            found = (choice.read(), choice.product) if isinstance(choice, Observation) else self._mean_of(choice)
-            if found and found[0].missing_share <= MOST_MISSING:
+        monthly = _by_rank([one for one in self.observations if one.day is None])
+        choices = sorted(filter(None, [*monthly, days]), key=lambda own: min(map(_rank, own))[0])
+        part = None
+        for choice in choices:
+            found = self._mean_of_days(days, note) if choice is days else self._monthly_mean(choice, note)
+            if found and (missing := found.ice.missing_share) > MOST_MISSING:
+                note(f"{choice[0].path}: {missing:.0%} of the ocean is missing in {months.label(self.month)}")
+            elif found and found.whole:
                 return found
-        return None
+            else:
+                part = part or found
+        if part:
+            note(f"{months.label(self.month)} is not whole, and counts as a gap: its data end on {part.last_day}")
+        return part
 
-    def _mean_of(self, observations: list[Observation]) -> tuple[IceMap, str] | None:
-        today = datetime.date.today()
-        if self.month == months.number(today.year, today.month):  # its mean would lack the days to come
+    def _monthly_mean(self, rivals: list[Observation], note: Note) -> MonthMap | None:
+        found = _agreed_map(rivals, note)
+        if found is None:
             return None
-        days: dict[int | None, IceMap] = {}
-        products = set()
-        ranked = sorted(observations, key=lambda one: (not one.final, one.day))
-        for (product, day), sensors in itertools.groupby(ranked, key=lambda one: (one.product, one.day)):
-            if day not in days:
-                seen = [found for one in sensors if (found := one.read()).missing_share < MOST_MISSING_IN_A_DAY]
-                if seen:
-                    days[day] = mean_map(seen)
-                    products.add(product)
-        if len(days) < (FEWEST_SMMR_DAYS if self.month <= LAST_SMMR_MONTH else FEWEST_DAYS):
+        every_day = range(1, whole_months.last_day_of(self.month).day + 1)
+        days = max((one.averaged_days or every_day for one in rivals), key=len)
+        if not whole_months.has_enough_days(self.month, days):
+            note(f"{rivals[0].path}: its mean of {rivals[0].date} is of only {len(days)} days")
             return None
-        return mean_map(list(days.values())), f"{' and '.join(sorted(products))}, {len(days)} days"
+        return self._described(found, rivals[0].dataset, rivals, days)
+
+    def _mean_of_days(self, observations: list[Observation], note: Note) -> MonthMap | None:
+        days: dict[int, IceMap] = {}
+        used: list[Observation] = []
+        for day, own in sorted(_grouped(observations, lambda one: one.day).items()):
+            for ranked in _by_rank(own):
+                sensors = _grouped(ranked, lambda one: one.sensor).values()
+                if seen := [found for rivals in sensors if (found := _agreed_map(rivals, note))]:
+                    days[day] = mean_map(seen) if len(seen) > 1 else seen[0]
+                    used.append(ranked[0])
+                    break
+        for day in _sudden_open_water(days):
+            path = next(one.path for one in used if one.day == day)
+            note(f"{path}: has no ice on day {day}, between days that have much, so that day counts as lost")
+            del days[day]
+        if not whole_months.has_enough_days(self.month, days):
+            note(f"{self.files[-1]}: {months.label(self.month)} has only {len(days)} days, too few for a mean")
+            return None
+        source = f"{' and '.join(sorted({one.dataset for one in used}))}, {len(days)} days"
+        return self._described(mean_map(list(days.values())), source, used, days)
+
+    def _described(self, ice: IceMap, source: str, used: list[Observation], days: Collection[int]) -> MonthMap:
+        return MonthMap(
+            ice,
+            source,
+            product=products.leading(one.product for one in used),
+            last_day=whole_months.last_day_of(self.month).replace(day=max(days)),
+            whole=whole_months.is_whole(self.month, days, self.ends_record),
+        )
 
 
 def by_month(observations: list[Observation]) -> dict[int, MonthSource]:
-    """Refuses what cannot be ranked: two grids, or two products or monthly maps of the same standing."""
+    """Gather observations by month. Two grids are refused, and so are products that do not continue each other."""
     first = observations[0]
-    found: dict[int, list[Observation]] = defaultdict(list)
-    for new in observations:
-        if not (np.array_equal(new.x, first.x) and np.array_equal(new.y, first.y)):
-            raise InputError(new.path, f"is on another grid than {first.path}", "Use files of one grid")
-        for earlier in found[new.month]:
-            if earlier.final == new.final and (earlier.product != new.product or earlier.day is new.day is None):
-                fault = f"holds {months.label(new.month)}, and so does {earlier.path}"
-                raise InputError(new.path, fault, "Keep one final product, and one near-real-time one, for each month")
-        found[new.month].append(new)
-    return {month: MonthSource(month, own) for month, own in sorted(found.items())}
+    for product, own in _grouped(observations, lambda one: one.product).items():
+        if not products.are_intercalibrated(product, first.product):
+            fault = f"is {product}, but {first.path} is {first.product}: different products, not intercalibrated"
+            remedy = "Keep one final product, in one version, and the near-real-time stream of that version"
+            raise InputError(own[0].path, fault, remedy)
+    for other in observations:
+        if not (np.array_equal(other.x, first.x) and np.array_equal(other.y, first.y)):
+            raise InputError(other.path, f"is on another grid than {first.path}", "Use files of one grid")
+    found = _grouped(observations, lambda one: one.month)
+    last = max(found)
+    return {month: MonthSource(month, own, month == last) for month, own in sorted(found.items())}
+
+
+def _agreed_map(rivals: list[Observation], note: Note) -> IceMap | None:
+    """Read observations of equal standing for one date. Those that were lost drop out, and the rest must be equal."""
+    usable = [(one, found) for one in rivals if (found := _usable_map(one, note))]
+    if not usable:
+        return None
+    first, ice = usable[0]
+    for other, found in usable[1:]:
+        if not np.allclose(found.siconc, ice.siconc, atol=SAME_PERCENT, equal_nan=True):
+            fault = f"holds {other.date}, and so does {first.path}, with different values"
+            raise InputError(other.path, fault, "Keep the one that is right")
+    return ice
+
+
+def _usable_map(observation: Observation, note: Note) -> IceMap | None:
+    ice = plausibility.checked(observation)
+    if plausibility.has_no_ice(ice) and plausibility.reaches_the_pole(observation):
+        if observation.day is None and not ice.land.any():
+            fault = "is zero everywhere: it has no ice, and another land mask than its product"
+            raise InputError(observation.path, fault, "Download it again")
+        note(f"{observation.path}: has no ice at all in {observation.date}, so that map counts as lost")
+        return None
+    if (missing := ice.missing_share) >= MOST_MISSING_IN_A_DAY:
+        note(f"{observation.path}: {missing:.0%} of the ocean is missing in {observation.date}")
+        return None
+    return ice
+
+
+def _sudden_open_water(days: dict[int, IceMap]) -> list[int]:
+    """Find the lost days of a region that may truly be free of ice: none has ice, but the days around have much."""
+    open_days = [day for day, ice in days.items() if plausibility.has_no_ice(ice)]
+    if not open_days:
+        return []
+    cover = {day: np.nanmean(ice.siconc) for day, ice in days.items() if day not in open_days}
+    lost = []
+    for day in open_days:
+        before = [value for other, value in cover.items() if other < day][-1:]
+        after = [value for other, value in cover.items() if other > day][:1]
+        if min(before + after, default=0) > MOST_CHANGE_IN_A_DAY:
+            lost.append(day)
+    return lost
+
+
+def _rank(observation: Observation) -> tuple[int, ...]:
+    """Order observations of one date, best first: final before near-real-time, and then the later version."""
+    return products.precedence(observation.dataset), *(-part for part in observation.version or (0,))
+
+
+def _by_rank(observations: list[Observation]) -> list[list[Observation]]:
+    return [own for _, own in sorted(_grouped(observations, _rank).items())]
+
+
+def _grouped(observations: list[Observation], key: Callable) -> dict:
+    groups = defaultdict(list)
+    for observation in observations:
+        groups[key(observation)].append(observation)
+    return groups

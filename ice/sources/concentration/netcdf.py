@@ -10,7 +10,7 @@ import numpy as np
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids import polar
-from ice.sources.concentration import maps, osisaf
+from ice.sources.concentration import maps, osisaf, products
 from ice.sources.concentration.maps import Codes, IceMap, Observation
 from ice.sources.io.chunks import StoredMaps
 from ice.sources.io.netcdf import MOST_CELLS, Times, attribute, floats, opened
@@ -23,7 +23,8 @@ MOST_SENSOR_GAPS = 0.5  # a sensor that saw less of the ocean than this is not a
 
 def scan(path: Path) -> list[Observation]:
     with opened(path) as file:
-        final = maps.is_final(path.name, attribute(file, "title"))
+        final = not maps.says_near_real_time(path.name, attribute(file, "title"))
+        version = products.version_in(attribute(file, "product_version"), path.name)
         sensors = [name for name in file.variables if name.endswith("_ICECON")]
         cdr = [name for name in _CDR_NAMES if name in file.variables][:1]
         read: Callable[[int], IceMap]
@@ -33,7 +34,7 @@ def scan(path: Path) -> list[Observation]:
             read = functools.partial(_read_nsidc, path, sensors or cdr, codes)
         elif osisaf.VARIABLE in file.variables:
             osisaf.check(file, path)
-            product, read = "OSI SAF" if final else "OSI SAF interim", functools.partial(osisaf.read, path)
+            product, read = "OSI-450" if final else "OSI-430", functools.partial(osisaf.read, path)
         elif "siconc" in file.variables:
             return _scan_own_layout(file, path)
         elif {"x", "y", "crs"} <= set(file.variables) <= {"x", "y", "crs", "time"}:
@@ -41,7 +42,7 @@ def scan(path: Path) -> list[Observation]:
         else:
             raise InputError(path, "holds no concentration that ice knows", "See docs/formats.md for the products")
         when = _when(file, path)
-    return [Observation(path, product, *date, functools.partial(read, step), final) for step, date in enumerate(when)]
+    return [Observation(path, product, version, *date, functools.partial(read, step)) for step, date in enumerate(when)]
 
 
 def _nsidc_product(file: netCDF4.Dataset, path: Path, sensors: list[str], final: bool) -> tuple[str, Codes]:
@@ -116,13 +117,13 @@ def _scan_own_layout(file: netCDF4.Dataset, path: Path) -> list[Observation]:
         Observation(
             path,
             "gridded",
+            None,
             months.number(date.year, date.month),
             None,
             functools.partial(_read_own_layout, path, land, stored, step),
-            True,
-            x,
-            y,
-            generated,
+            x=x,
+            y=y,
+            generated=generated,
         )
         for step, date in enumerate(Times.of(file["time"], path).dates())
     ]

@@ -17,18 +17,23 @@ _FAMILIES = (
     r"OSI-4(50|30|38)\S* v3(\.\d+)?",
 )
 _NEAR_REAL_TIME = r"NSIDC-0081|G10016|OSI-43[08]"
+_VERSION = re.compile(r"(?:^(?=[\d.]+$)|(?<![a-z])v)(\d{1,2})(?:[.p](\d))?(?:r(\d\d))?(?!\d)", re.IGNORECASE)
 
 
-def named(product: str, version: str) -> str:
-    """Give a product's name with its version, as in `G02202 v6`, `NSIDC-0051 v1.1` or `NSIDC-0079 v4`.
+def version_in(*texts: str) -> tuple[int, int, int] | None:
+    """Find the major version, minor version and revision in the first text that has them, such as `v06r00`."""
+    for text in texts:
+        if found := _VERSION.search(text):
+            return int(found[1]), int(found[2] or 0), int(found[3] or 0)
+    return None
 
-    `version` is any text that holds one, such as `v06r00` or a file's name. A revision is no new version.
-    """
-    found = re.search(r"(?:^|(?<![a-z])v)0*(\d{1,2})(?:[.p](\d))?(?!\d)", version, re.IGNORECASE)
-    if not found:
+
+def named(product: str, version: tuple[int, int, int] | None) -> str:
+    """Give a product's name with its version, as in `G02202 v6` or `NSIDC-0051 v1.1`. A revision is no new version."""
+    if version is None:
         return product
-    minor = f".{found[2]}" if found[2] not in (None, "0") else ""
-    return f"{product} v{found[1]}{minor}"
+    major, minor, _ = version
+    return f"{product} v{major}.{minor}" if minor else f"{product} v{major}"
 
 
 def are_intercalibrated(one: str, other: str) -> bool:
@@ -38,9 +43,14 @@ def are_intercalibrated(one: str, other: str) -> bool:
 
 def precedence(product: str) -> int:
     """Rank a product among those that continue each other. Where two have the same day, the lower rank wins."""
-    if re.match(_NEAR_REAL_TIME, product):
+    if not is_final(product):
         return 2
     return 1 if product.startswith("NSIDC-0803") else 0
+
+
+def is_final(product: str) -> bool:
+    """Whether a product is a finished record, and not a near-real-time stream."""
+    return not re.match(_NEAR_REAL_TIME, product)
 
 
 def leading(products: Iterable[str]) -> str:

@@ -59,8 +59,8 @@ def test_the_newer_climate_record_takes_its_masks_from_a_group(tmp_path, write_c
     (final,) = scan_file(write_cdr(tmp_path / "sic_psn25_202409_F17_v06r00.nc", "2024-09"))
     (recent,) = scan_file(write_cdr(tmp_path / "sic_psn25_20250903_am2_icdr_v04r00.nc", "2025-09-03"))
     assert [(one.product, one.day, one.final) for one in (final, recent)] == [
-        ("G02202", None, True),
-        ("G10016", 3, False),
+        ("G02202 v6", None, True),
+        ("G10016 v4", 3, False),
     ]
     found = final.read()
     assert (found.land.sum(), found.pole_hole.sum(), np.nansum(found.siconc)) == (102 * 304, 4, 80 * (60 * 70 - 4))
