@@ -14,6 +14,7 @@ from ice.core.errors import InputError, reading
 from ice.core.grids.regrid import standard_order, wrap
 from ice.core.grids.space import Grid
 from ice.core.runtime import allocator
+from ice.sources.io import truncation
 
 _LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
 MOST_STEPS = 1_000_000  # hourly since 1940 is 760,000
@@ -22,9 +23,18 @@ MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
+    """Open a NetCDF file for reading. One that is truncated or unreadable is refused by name."""
     allocator.keep_some()  # the library takes 4 MB to look at each file
-    with _LIBRARY_LOCK, reading(path, "NetCDF"), netCDF4.Dataset(path) as file:
-        yield file
+    with _LIBRARY_LOCK, reading(path, "NetCDF"):
+        try:
+            file = netCDF4.Dataset(path)
+        except OSError:
+            truncation.check_hdf5(path)
+            raise
+        with file:
+            if file.disk_format == "NETCDF3":
+                truncation.check_classic(path)
+            yield file
 
 
 def floats(values: Any) -> np.ndarray:

@@ -75,7 +75,7 @@ def test_a_truncated_classic_file_is_refused_though_it_reads_as_zeros(tmp_path):
     with xr.open_dataset(write(tmp_path / "a.nc", steps=240), decode_times=False) as data:
         data.to_netcdf(tmp_path / "b.nc", format="NETCDF3_CLASSIC", unlimited_dims=["time"])
     (tmp_path / "b.nc").write_bytes((tmp_path / "b.nc").read_bytes()[:9000])
-    with pytest.raises(InputError, match="damaged time axis"):
+    with pytest.raises(InputError, match="is truncated"):
         summers(tmp_path / "b.nc")
 
 
