@@ -3,6 +3,8 @@
 Skipping finished work, noticing stale work and resuming all rest on this module.
 """
 
+import errno
+import functools
 import hashlib
 import json
 import os
@@ -14,10 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from ice import __version__
+from ice.core import manifest, outputs
 from ice.core.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 STAMP = {"ice_format": FORMAT, "ice_version": __version__}
 
 
@@ -29,10 +34,10 @@ def cf_attributes(title: str, generated: bool | int) -> dict[str, object]:
 
 def check_format(stamp: Mapping[Any, Any], path: Path) -> None:
     """Refuse a stored cube, model or result whose layout this release does not know."""
-    if stamp.get("ice_format") != FORMAT:
+    if stamp.get("ice_format") not in range(1, FORMAT + 1):
         raise InputError(
             path,
-            f"has format version {stamp.get('ice_format')}, and this release reads version {FORMAT}",
+            f"has format version {stamp.get('ice_format')}, and this release reads versions 1 to {FORMAT}",
             "Use the release of ice that wrote it, or a later one",
         )
 
@@ -56,6 +61,11 @@ def signatures(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
     return [signature(path) for path in paths]
 
 
+def content_fingerprint(path: Path) -> str:
+    """Fingerprint a file or folder by its bytes, so that it holds wherever they are copied."""
+    return fingerprint({file: entry.digest for file, entry in manifest.describe(path).items()})
+
+
 @contextmanager
 def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     """Yield a name to write a file under. It takes the place of `path` only if the block succeeds."""
@@ -65,16 +75,43 @@ def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(path)
-    except (OSError, RuntimeError):
+    except (OSError, RuntimeError) as error:
+        if getattr(error, "errno", None) == errno.EXDEV:
+            raise on_another_disk(path.parent) from error
         _check_room(draft.with_name(f"{draft.name}.probe"), path)
         raise
     finally:
         _remove(draft)
 
 
+def on_another_disk(folder: Path) -> InputError:
+    fault = "is on another disk than the rest of the output folder, so results cannot be moved into it whole"
+    return InputError(folder, fault, "Put the whole output folder on that disk, and link to that")
+
+
+def not_written_by_ice(path: Path) -> InputError:
+    fault = "was not written by ice in this folder, and a result would take its place"
+    return InputError(path, fault, "Move it, or choose another output")
+
+
+class Stamp(pydantic.BaseModel):
+    """The record that ice wrote a result: from what, by which method, and with which bytes."""
+
+    ice_format: int = FORMAT
+    ice_version: str = __version__
+    fingerprint: str = ""
+    method: outputs.Method = ()
+    files: manifest.Manifest | None = None  # the first release listed none
+    replaced: list[str] = []  # files of the result before, which are still there if a kill came before the rename
+    companions: list[str] = []
+
+
 @dataclass(frozen=True)
 class Store:
-    """An output folder. A result's name is its path within the folder."""
+    """An output folder. A result is a file or a folder, and its name is its path within the output folder.
+
+    A store holds nothing but that path, so it can be sent to workers, which may write different results at once.
+    """
 
     root: Path
 
@@ -84,53 +121,109 @@ class Store:
 
     @property
     def drafts(self) -> Path:
-        """For temporary files. Whatever a killed run leaves here, the next removes."""
+        """The folder for temporary files. Whatever a killed run leaves here, the next removes."""
         return self.private / "drafts"
+
+    @property
+    def job(self) -> str | None:
+        """The job whose results the folder holds, or None if ice has not used it."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return (self.private / "job").read_text(errors="replace")
+        return None
 
     def path(self, name: str) -> Path:
         return self.root / name
 
     def fingerprint_of(self, name: str) -> str | None:
-        """The fingerprint that a result was written with, or None if it is not there whole."""
-        with suppress(FileNotFoundError, json.JSONDecodeError):  # a node that crashes can leave any file cut short
-            stamp = json.loads(self._stamp(name).read_text())
-            if stamp.get("bytes") in (_size(self.path(name)), None):
-                return stamp["fingerprint"]
-        return None
+        """Return the fingerprint that a result was written with, if it is unchanged and of today's method."""
+        stamp = self._stamp(name)
+        if stamp is None or stamp.method != self._method(name) or not self._is_intact(name, stamp):
+            return None
+        return stamp.fingerprint
 
     def has(self, name: str, made_from: str) -> bool:
-        return self.fingerprint_of(name) == made_from
+        """Say whether a result is up to date, and with it every result that it closed."""
+        stamp = self._stamp(name)
+        if stamp is None or stamp.fingerprint != made_from:
+            return False
+        return all(self.fingerprint_of(one) == made_from for one in (name, *stamp.companions))
+
+    def is_outdated(self, name: str) -> bool:
+        """Say whether a result is there, and was made by another version of its method."""
+        stamp = self._stamp(name)
+        return stamp is not None and stamp.method != self._method(name) and self.path(name).exists()
+
+    def wrote(self, name: str) -> bool:
+        """Say whether ice has written under this name, whatever has happened to the result since."""
+        return self._stamp_path(name).is_file() or (outputs.is_reserved(name) and self.job is not None)
+
+    def is_foreign(self, name: str) -> bool:
+        """Say whether something that ice did not write has this name, such as a model that was copied in."""
+        return os.path.lexists(self.path(name)) and not self.wrote(name)
+
+    def names(self, folder: str = "") -> list[str]:
+        """List the results that ice has written under `folder`, at any depth."""
+        stamps = self.private / "stamps"
+        found = (path.relative_to(stamps) for path in (stamps / folder).rglob("*.json") if path.is_file())
+        return sorted(path.as_posix().removesuffix(".json") for path in found)
 
     @contextmanager
-    def writing(self, name: str, made_from: str) -> Iterator[Path]:
-        """Yield a name to write a file or folder under. The old result stays until the block succeeds."""
-        path, drafts = self.path(name), self.drafts
+    def writing(self, name: str, made_from: str, closing: bool = False) -> Iterator[Path]:
+        """Yield a name to write a file or folder under. The old result stays until the block succeeds.
+
+        A `closing` result is written last of those that share its `made_from`, such as a page after its tables. It is
+        up to date only while they all are.
+        """
+        path, method = self.path(name), self._method(name)
+        if self.is_foreign(name) and not outputs.is_reserved(name):
+            raise not_written_by_ice(path)
         aside = self.private / "aside" / name.replace("/", "|")
-        with replacing(path, drafts) as draft:
+        with replacing(path, self.drafts) as draft:
             yield draft
-            self._stamp(name).unlink(missing_ok=True)
-            if path.is_dir():  # a folder cannot be renamed over another; `recover` mends a kill in between
+            files, own = manifest.describe(draft), self._own_files(name)
+            self._keep_strays(path, own, draft)
+            stamp = Stamp(fingerprint=made_from, method=method, files=files, replaced=sorted(own - files.keys()))
+            stamp.companions = self._companions(name, made_from) if closing else []
+            self._save(name, stamp)  # first, so that no kill leaves a result that ice does not know as its own
+            if path.is_dir() or (draft.is_dir() and os.path.lexists(path)):  # `recover` mends a kill in between
                 aside.parent.mkdir(exist_ok=True)
                 path.replace(aside)
-        with replacing(self._stamp(name), drafts) as draft:
-            draft.write_text(json.dumps({**STAMP, "fingerprint": made_from, "bytes": _size(path)}))
         _remove(aside)
+        _remove(self.private / "checkpoints" / name)
+
+    def checkpoints(self, name: str, made_from: str) -> Path:
+        """Return a folder for unfinished work on a result. It lasts until that is written, or its inputs change.
+
+        Every rank of a training may call this at once.
+        """
+        folders = self.private / "checkpoints" / name
+        current = folders / fingerprint(made_from, self._method(name))
+        for folder in set(folders.glob("*")) - {current}:
+            shutil.rmtree(folder, ignore_errors=True)  # another rank may be removing it too
+        current.mkdir(parents=True, exist_ok=True)
+        return current
 
     @contextmanager
     def resumable(self, name: str, made_from: str) -> Iterator[Path]:
-        """A folder for unfinished work on a result. It lasts until the block succeeds, or the inputs change."""
-        folders = self.private / "checkpoints" / name
-        for folder in folders.glob("*"):
-            if folder.name != made_from:
-                _remove(folder)
-        (folders / made_from).mkdir(parents=True, exist_ok=True)
-        yield folders / made_from
-        _remove(folders)
+        yield self.checkpoints(name, made_from)
 
     def discard(self, name: str) -> None:
-        """Remove a result that the settings no longer ask for. A file that ice did not write stays."""
-        if self.fingerprint_of(name):
-            _remove(self.path(name))
+        """Remove a result that the settings no longer ask for. What ice did not write, or a user has edited, stays."""
+        path, stamp = self.path(name), self._stamp(name)
+        if stamp is None or (stamp.files is not None and manifest.altered(path, stamp.files)):
+            return
+        for file in self._own_files(name) if not path.is_symlink() else [manifest.ITSELF]:
+            _remove(path / file)
+            self._remove_empty_folders(path / file)
+        if not os.path.lexists(path):
+            self._stamp_path(name).unlink()
+
+    def keep_only(self, folder: str, names: Iterable[str]) -> None:
+        """Discard the results under `folder` other than `names`. A name that is a folder keeps all that is in it."""
+        kept = set(map(Path, names))
+        for name in self.names(folder):
+            if kept.isdisjoint([Path(name), *Path(name).parents]):
+                self.discard(name)
 
     def recover(self) -> None:
         """Tidy up after a killed run. Call it only while no other process writes to the folder."""
@@ -141,13 +234,64 @@ class Store:
             else:
                 aside.replace(path)
         _remove(self.drafts)
+        for name in self._public_names():
+            if not os.path.lexists(self.path(name)):  # whatever takes the name of a deleted result is not ice's
+                self._stamp_path(name).unlink()
 
-    def _stamp(self, name: str) -> Path:
+    def _method(self, name: str) -> outputs.Method:
+        return outputs.method_of(name, self._job)
+
+    @functools.cached_property
+    def _job(self) -> str | None:
+        return self.job
+
+    def _stamp_path(self, name: str) -> Path:
         return self.private / "stamps" / f"{name}.json"
 
+    def _stamp(self, name: str) -> Stamp | None:
+        with suppress(FileNotFoundError, pydantic.ValidationError):  # a node that crashes can leave any file cut short
+            return Stamp.model_validate_json(self._stamp_path(name).read_bytes())
+        return None
 
-def _size(path: Path) -> int | None:
-    return None if path.is_dir() else path.stat().st_size
+    def _save(self, name: str, stamp: Stamp) -> None:
+        with replacing(self._stamp_path(name), self.drafts) as draft:
+            draft.write_text(stamp.model_dump_json(), encoding="utf-8")
+
+    def _is_intact(self, name: str, stamp: Stamp) -> bool:
+        found = manifest.verified(self.path(name), stamp.files) if stamp.files is not None else None
+        if found is not None and found != stamp.files:  # a copy: with its new times, it need not be read again
+            with suppress(OSError):
+                self._save(name, stamp.model_copy(update={"files": found}))
+        return found is not None
+
+    def _own_files(self, name: str) -> set[str]:
+        """Return the files now under a result's name that ice wrote. If its stamp lists none, that is all of them."""
+        present, stamp = set(manifest.files_in(self.path(name))), self._stamp(name)
+        return present if stamp is None or stamp.files is None else present & {*stamp.files, *stamp.replaced}
+
+    def _keep_strays(self, folder: Path, own: set[str], draft: Path) -> None:
+        """Copy the files that a user has put in a result's folder into the draft that will replace it."""
+        for file in set(manifest.files_in(folder)) - own:
+            if file == manifest.ITSELF or not draft.is_dir() or (draft / file).exists():
+                raise not_written_by_ice(folder / file)
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(folder / file, draft / file, follow_symlinks=False)
+
+    def _public_names(self) -> list[str]:
+        """List the results outside the reserved folders, which may hold many thousands."""
+        entries = [path for path in (self.private / "stamps").glob("*") if not outputs.is_reserved(path.name)]
+        files = [path.name.removesuffix(".json") for path in entries if path.suffix == ".json"]
+        return files + [name for path in entries if path.is_dir() for name in self.names(path.name)]
+
+    def _companions(self, name: str, made_from: str) -> list[str]:
+        stamps = {other: self._stamp(other) for other in self._public_names() if other != name}
+        alike = [other for other, stamp in stamps.items() if stamp and stamp.fingerprint == made_from]
+        return [other for other in alike if self.fingerprint_of(other)]
+
+    def _remove_empty_folders(self, removed: Path) -> None:
+        with suppress(OSError):  # it holds something else
+            for folder in removed.relative_to(self.root).parents[:-1]:
+                (self.root / folder).rmdir()
 
 
 def _check_room(probe: Path, wanted: Path) -> None:

@@ -11,8 +11,9 @@ from ice.core.errors import InputError
 from ice.core.store import Store
 from ice.hpc import slurm
 from ice.hpc.ray.launcher import Dashboard
-from ice.stages.workspace import REPORT, is_in_use, owner_of
+from ice.stages.workspace import REPORT
 from ice.stages.workspace.journal import RUN, STAGES, Entry, entries, now, unfinished_jobs
+from ice.stages.workspace.ownership import is_in_use
 
 LOCAL_PORT = 8265
 _SECOND = datetime.timedelta(seconds=1)
@@ -21,7 +22,7 @@ _SECOND = datetime.timedelta(seconds=1)
 def status(output: str | Path) -> str:
     """Each stage's state, progress and failures, and how to reach the dashboard. It changes nothing."""
     store = Store(Path(output).expanduser().absolute())
-    if (kind := owner_of(store)) is None:
+    if (kind := store.job or "") not in STAGES:
         raise InputError(output, "is not an output folder of ice", "Name the folder that the settings call output")
     journal, in_use, queue = entries(store), is_in_use(store), None
     if jobs := unfinished_jobs(journal):

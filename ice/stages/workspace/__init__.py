@@ -1,73 +1,53 @@
 """An output folder while a stage works in it: locked, logged, and labelled with how it was made."""
 
-import fcntl
 import importlib.metadata
 import logging
 import platform
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-
-import filelock
+from contextlib import contextmanager, suppress
 
 from ice.core.config.settings import JobSettings
 from ice.core.config.yaml_files import write_yaml
-from ice.core.errors import InputError
+from ice.core.outputs import RESULTS
 from ice.core.store import Store, replacing
-from ice.stages.workspace.journal import close_abandoned, journalled
+from ice.stages.workspace.checks import check_job, check_output
+from ice.stages.workspace.journal import RUN, close_abandoned, journalled
+from ice.stages.workspace.ownership import owned
 
 log = logging.getLogger("ice")
 
 REPORT, RAY_LOGS = "report.html", "ray-logs"
-LOCK_SECONDS = 1  # outlasts the look that `ice status` takes
 
 
 @contextmanager
-def claimed(settings: JobSettings) -> Iterator[Store]:
-    """Keep other jobs out of the output folder. The same thread may claim it again within the block."""
+def claimed(settings: JobSettings, stage: str = RUN) -> Iterator[Store]:
+    """Keep other jobs out of the output folder. The same thread may claim it again within the block.
+
+    A folder in which `stage` would write over a user's file is refused, and left as it was.
+    """
+    check_output(settings, stage)
     store = Store(settings.output)
-    with ExitStack() as stack:
-        try:
-            store.private.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(filelock.FileLock(store.private / "lock", timeout=LOCK_SECONDS, is_singleton=True))
-        except filelock.Timeout:
-            raise InputError(store.root, "is in use by another ice job", "Wait, or choose another output") from None
-        except OSError as error:
-            raise InputError(store.root, f"cannot be written ({error.strerror})", "Choose another output") from error
-        if owner_of(store) is None:
-            with replacing(store.private / "job") as draft:
-                draft.write_text(settings.kind)
-        if owner_of(store) != settings.kind:  # both jobs write `report.html`
-            raise InputError(store.root, f"holds the results of `ice {owner_of(store)}`", "Choose another output")
-        store.recover()
-        close_abandoned(store)
+    with owned(store) as is_outermost:
+        if is_outermost:
+            if store.job not in RESULTS:
+                with replacing(store.private / "job", store.drafts) as draft:
+                    draft.write_text(settings.kind)
+            check_job(store, settings)  # again, for the other job may have come first
+            store.recover()
+            close_abandoned(store)
         yield store
 
 
 @contextmanager
 def workspace(settings: JobSettings, stage: str) -> Iterator[Store]:
     """Open the output folder for one stage. The settings are recorded only if the stage succeeds."""
-    with claimed(settings) as store, _logging_to(store), journalled(store, stage):
+    with claimed(settings, stage) as store, _logging_to(store), journalled(store, stage):
         yield store
         records = {"resolved-settings.yaml": settings.model_dump(mode="json"), "versions.yaml": _versions()}
         for name, content in records.items():
             with replacing(store.path(name), store.drafts) as draft:
                 write_yaml(draft, content)
-
-
-def owner_of(store: Store) -> str | None:
-    """The job whose results the folder holds."""
-    return (store.private / "job").read_text() if (store.private / "job").exists() else None
-
-
-def is_in_use(store: Store) -> bool:
-    """It needs no right to write, so that anyone who can read a folder can ask."""
-    try:
-        with suppress(FileNotFoundError), (store.private / "lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    return False
 
 
 class _LogFile(logging.FileHandler):

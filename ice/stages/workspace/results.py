@@ -19,9 +19,20 @@ log = logging.getLogger(__name__)
 def require(store: Store, name: str, made_from: str, command: str) -> Path:
     """The path of an earlier stage's result, which must be up to date."""
     if not store.has(name, made_from):
-        fault = "was made from other inputs or settings" if store.path(name).exists() else "does not exist yet"
-        raise InputError(store.path(name), fault, f"Run `ice {command}` first")
+        raise InputError(store.path(name), _why_stale(store, name), f"Run `ice {command}` first")
     return store.path(name)
+
+
+def _why_stale(store: Store, name: str) -> str:
+    if not store.path(name).exists():
+        return "does not exist yet"
+    if store.is_foreign(name):
+        return "was not written by ice in this folder, so what it was made from is unknown"
+    if store.is_outdated(name):
+        return "was made by another release of ice"
+    if store.fingerprint_of(name) is None:
+        return "has been changed or damaged since it was written"
+    return "was made from other inputs or settings"
 
 
 def is_stale(store: Store, name: str, made_from: str) -> bool:
@@ -37,17 +48,16 @@ def write_csv(store: Store, name: str, made_from: str, table: pd.DataFrame) -> N
 
 
 def write_page(store: Store, name: str, made_from: str, page: "Page") -> None:
-    """Write it after all that goes with it, for the page being up to date says that they are."""
+    """Write a page and its files. Call it after the other results of `made_from`, for the page answers for them."""
     folder = f"{Path(name).stem}-files"
-    with store.writing(folder, made_from) as draft:
+    with store.writing(Path(name).with_name(folder).as_posix(), made_from) as draft:
         draft.mkdir()
         for file, content in page.files.items():
             (draft / file).write_bytes(content)
-    with store.writing(name, made_from) as draft:
+    with store.writing(name, made_from, closing=True) as draft:
         draft.write_text(page.html(folder), encoding="utf-8")
 
 
 def page_is_stale(store: Store, name: str, made_from: str, *tables: str) -> bool:
-    """Also if its files, or any of `tables`, were deleted or have been replaced."""
-    is_whole = all(store.has(part, made_from) for part in (f"{Path(name).stem}-files", *tables))
-    return not is_whole or is_stale(store, name, made_from)
+    """Say whether a page, or anything that was written with it, must be made again."""
+    return is_stale(store, name, made_from)
