@@ -56,7 +56,7 @@ def test_outputs_and_scores_by_lead(seaice_file, generated_record):
     truth = generated_record.siconc
     hindcast = xr.load_dataset(output / "hindcasts/persistence.nc")
     assert hindcast.siconc.dims == ("time", "lead", "y", "x")
-    assert (hindcast.attrs["ice_format"], hindcast.attrs["generated"]) == (1, 1)
+    assert (hindcast.attrs["ice_format"], hindcast.attrs["generated"]) == (2, 1)
     for lead in (1, 3):
         np.testing.assert_array_equal(hindcast.siconc.sel(lead=lead), truth[-24 - lead : -lead])
         error = (truth.shift(time=lead) - truth)[-24:].astype(float)
