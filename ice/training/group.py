@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ def best_device() -> torch.device:
 
 
 @dataclass
-class Seat:
+class Rank:
     """One process's place in its group."""
 
     rank: int = 0
@@ -24,9 +25,10 @@ class Seat:
     local_world_size: int = 1  # ranks on this node, itself included
     device: torch.device = field(default_factory=best_device)
     asked_to_stop: Callable[[], bool] = lambda: False  # as far as this rank knows
+    report: Callable[[dict[str, Any]], object] = lambda _: None  # takes the latest losses and checkpoint
 
 
-class Group(Seat, ABC):
+class Group(Rank, ABC):
     """Processes that each hold the model and a share of every batch. All of them must make the same calls."""
 
     @abstractmethod

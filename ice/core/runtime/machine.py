@@ -4,6 +4,7 @@ import os
 import sys
 
 PYTHON = [sys.executable, "-P", "-m"]  # by its whole path, so that a job needs no environment activated
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 _NO_GPU = ("", "-1", "NoDevFiles")
 
 
@@ -24,7 +25,13 @@ def allocated_cpus() -> int:
 
 
 def allocated_gpus() -> int:
-    return len([name for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",") if name not in _NO_GPU])
+    """Count the GPUs that Slurm gave the job on this node. Sites differ in which variables say so."""
+    if not in_allocation():
+        return 0
+    for variable in GPU_VARIABLES:
+        if variable in os.environ:
+            return len([name for name in os.environ[variable].split(",") if name not in _NO_GPU])
+    return int(os.environ.get("SLURM_GPUS_ON_NODE", 0))
 
 
 def available_memory() -> int:

@@ -13,7 +13,7 @@ from ice.core.errors import InputError
 if TYPE_CHECKING:
     import torch
 
-    from ice.training.group import Group, Seat
+    from ice.training.group import Group, Rank
 
 _REMEDY = "Build it with `tools/build-horovod PYTHON` from ice's source, or use the default, ddp"
 
@@ -24,7 +24,7 @@ def check_installed() -> None:
 
 
 @contextmanager
-def joined(seat: "Seat", store: "torch.distributed.Store", address: str) -> Iterator["Group"]:
+def joined(rank: "Rank", store: "torch.distributed.Store", address: str) -> Iterator["Group"]:
     """Join the other ranks. Each counts as a host of its own, since Ray has already dealt out the GPUs."""
     import horovod.torch as hvd
     import torch
@@ -34,16 +34,16 @@ def joined(seat: "Seat", store: "torch.distributed.Store", address: str) -> Iter
     if not hasattr(hvd, "init"):  # Horovod hides the failure to load its library
         raise InputError("training.backend", "is horovod, which was built for another PyTorch", _REMEDY)
     with ExitStack() as stack:
-        if seat.rank == 0:
+        if rank.rank == 0:
             store.set("horovod", f"{address}:{stack.enter_context(_rendezvous(address))}")
         host, _, port = store.get("horovod").decode().partition(":")
-        places = {"RANK": seat.rank, "SIZE": seat.world_size, "CROSS_RANK": seat.rank, "CROSS_SIZE": seat.world_size}
-        alone = {"HOSTNAME": f"rank{seat.rank}", "LOCAL_RANK": 0, "LOCAL_SIZE": 1}
+        places = {"RANK": rank.rank, "SIZE": rank.world_size, "CROSS_RANK": rank.rank, "CROSS_SIZE": rank.world_size}
+        alone = {"HOSTNAME": f"rank{rank.rank}", "LOCAL_RANK": 0, "LOCAL_SIZE": 1}
         gloo = {"CONTROLLER": "gloo", "CPU_OPERATIONS": "gloo", "GLOO_RENDEZVOUS_ADDR": host}
         limits = {"GLOO_RENDEZVOUS_PORT": port, "GLOO_TIMEOUT_SECONDS": 600}
         os.environ.update({f"HOROVOD_{name}": str(value) for name, value in (places | alone | gloo | limits).items()})
         hvd.init()
-        group = Averaging(**vars(seat), add_up=lambda tensors: hvd.grouped_allreduce_(tensors, op=hvd.Sum))
+        group = Averaging(**vars(rank), add_up=lambda tensors: hvd.grouped_allreduce_(tensors, op=hvd.Sum))
         group.sum(torch.zeros(1))  # every rank has finished with the rendezvous
     yield group
     hvd.shutdown()

@@ -32,6 +32,13 @@ _KEEPER = [*PYTHON, "ice.hpc.ray.node"]
 _SRUN = "srun --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL --quiet"
 _SURVIVE = "--no-kill --kill-on-bad-exit=0 --wait=0"
 _TASK_SHAPE = ("_CPUS_PER_TASK", "_TRES_PER_TASK", "SLURM_LABELIO")  # of the job, which srun would take for the step
+_DRIVER_SWITCHES = {
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
+    "RAY_TRAIN_V2_ENABLED": "1",
+    "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # the dashboard then lists each run and its workers
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process that watches for a cloud's notices
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,7 +157,7 @@ def _check_reachable(address: str) -> None:
 @contextmanager
 def _connected(address: str, **options: Any) -> Iterator[str]:
     """Yields the dashboard's address."""
-    with _environment({"RAY_TRAIN_V2_ENABLED": "1", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}):
+    with _environment(_DRIVER_SWITCHES):
         import ray
         from ray._private import ray_constants, worker
         from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]

@@ -1,22 +1,45 @@
 """How many workers run, and with what, on the nodes that there are."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ice.core.errors import InputError
+from ice.hpc.ray.jobs import Job
+
+JOBS_PER_GPU = 4  # at most, if they are small
+SMALL_JOB_BYTES = 3 * 2**30  # of a node's memory
 
 
 @dataclass(frozen=True)
 class Node:
     cpus: int
     gpus: int = 0
+    memory: float = math.inf  # bytes
 
 
 @dataclass(frozen=True)
 class Layout:
     workers: int
     threads: int  # of each
-    on_gpus: bool
+    gpus: float  # of each: none, one, or a share of one
+
+
+@dataclass(frozen=True)
+class Run:
+    """One Ray Train run. Its workers share a single job, or else each takes the next job when it is free."""
+
+    jobs: Sequence[Job]
+    layout: Layout
+
+    @property
+    def is_data_parallel(self) -> bool:
+        return len(self.jobs) == 1
+
+    @property
+    def name(self) -> str:
+        return self.jobs[0].name if self.is_data_parallel else f"{self.jobs[0].name} and {len(self.jobs) - 1} more"
 
 
 def live_nodes() -> list[Node]:
@@ -30,7 +53,8 @@ def live_nodes() -> list[Node]:
         places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in listed)
         answers = [ping.options(name="roll call", scheduling_strategy=place).remote() for place in places]
         listed = [node for node, answer in zip(listed, answers, strict=True) if _arrives(answer)]
-    return [Node(int(node["Resources"]["CPU"]), int(node["Resources"].get("GPU", 0))) for node in listed]
+    resources = [node["Resources"] for node in listed]
+    return [Node(int(has["CPU"]), int(has.get("GPU", 0)), has.get("memory", math.inf)) for has in resources]
 
 
 def _arrives(answer: Any) -> bool:
@@ -58,7 +82,40 @@ def training_layout(nodes: list[Node], asked: int | None) -> Layout:
         raise InputError("workers", f"is {workers}, but the number of GPUs is {gpus}", remedy)
     _check_cpus(workers, most_trainers(nodes))
     threads = max(n for n in range(1, max(node.cpus for node in nodes) + 1) if most_trainers(nodes, n) >= workers)
-    return Layout(workers, threads, bool(gpus))
+    return Layout(workers, threads, 1 if gpus else 0)
+
+
+def shared_layout(nodes: list[Node], asked: int | None, small_jobs: int) -> Layout:
+    """Split the workers further for small jobs: several to a GPU, or by default one to a CPU, as memory allows."""
+    whole = training_layout(nodes, asked)
+    most = JOBS_PER_GPU if whole.gpus else 1 if asked else whole.threads
+    memory = min(node.memory for node in nodes) / math.ceil(whole.workers / len(nodes))
+    parts = max(1, int(min(most, whole.threads, small_jobs / whole.workers, memory / SMALL_JOB_BYTES)))
+    return Layout(whole.workers * parts, whole.threads // parts, whole.gpus / parts)
+
+
+def plan(nodes: list[Node], asked: int | None, jobs: Sequence[Job]) -> tuple[list[Run], list[Job]]:
+    """Return the runs that should have the nodes next, and the trainings that are left for later.
+
+    Trainings go side by side while there are enough to fill the workers, and data-parallel once each can have two.
+    """
+    whole = training_layout(nodes, asked)
+    small = [job for job in jobs if job.small]
+    large = [job for job in jobs if not job.small]
+    shared = shared_layout(nodes, asked, len(small))
+    if shared.workers > whole.workers:
+        return [Run(small, shared)], large
+
+    if 2 * len(jobs) <= whole.workers:
+        each, extra = divmod(whole.workers, len(jobs))
+        sizes = [each + (place < extra) for place in range(len(jobs))]
+        return [Run([job], replace(whole, workers=size)) for job, size in zip(large + small, sizes, strict=True)], []
+
+    # A last round that would leave half of the workers idle goes data-parallel, if its jobs repay a new start.
+    last_round = len(jobs) % whole.workers
+    later = large[:last_round] if 2 * last_round <= whole.workers and last_round <= len(large) else []
+    now = large[len(later) :] + small
+    return [Run(now, replace(whole, workers=min(whole.workers, len(now))))], later
 
 
 def task_workers(nodes: list[Node], asked: int | None) -> int:

@@ -13,6 +13,7 @@ from ice.hpc.ray.launcher import cluster, is_one_machine
 from ice.hpc.ray.layout import Node, live_nodes, task_workers
 
 RETRIES = 2  # of a task whose worker died; a task that met bad data is not tried again
+DIED = object()  # stands for the result of a task whose worker died at every try
 
 
 @contextmanager
@@ -34,18 +35,21 @@ def task_pool(asked: int | None, logs: Path | None = None, address: str | None =
             function: Callable[[Item], Result], items: Mapping[str, Item]
         ) -> Iterator[tuple[str, Result | Failure]]:
             if items:
-                yield from _as_tasks(function, items, at_once())
+                task = functools.partial(attempt, function)
+                for name, outcome in as_tasks(task, items, at_once(), num_cpus=1, max_retries=RETRIES):
+                    yield name, Failure(f"its worker died {RETRIES + 1} times") if outcome is DIED else outcome
 
         yield in_process if asked == 1 and not address else fan_out
 
 
-def _as_tasks(
-    function: Callable[[Item], Result], items: Mapping[str, Item], at_once: int
-) -> Iterator[tuple[str, Result | Failure]]:
+def as_tasks(
+    function: Callable[[Item], object], items: Mapping[str, Item], at_once: int, **options: Any
+) -> Iterator[tuple[str, Any]]:
+    """Call `function` on each item in a Ray task with these `options`. Yields each name with its result, or DIED."""
     import ray
     from ray.exceptions import NodeDiedError, OutOfMemoryError, RayTaskError, WorkerCrashedError
 
-    task: Any = ray.remote(num_cpus=1, max_retries=RETRIES)(attempt)
+    task: Any = ray.remote(**options)(_call)
     waiting = iter(items.items())
     running: dict[Any, str] = {}
     while True:
@@ -58,6 +62,10 @@ def _as_tasks(
         try:
             yield name, ray.get(finished)
         except (WorkerCrashedError, NodeDiedError, OutOfMemoryError):
-            yield name, Failure(f"its worker died {RETRIES + 1} times")
+            yield name, DIED
         except RayTaskError as error:  # a full disk, say
             raise error.cause from error
+
+
+def _call(function: Callable[[Item], Result], item: Item) -> Result:
+    return function(item)
