@@ -59,7 +59,8 @@ class StoredMaps:
         is_chunked, missing = isinstance(chunks, list), None
         if is_chunked and math.prod(chunks) * variable.dtype.itemsize > MOST_CHUNK_BYTES:
             raise InputError(path, f"has chunks of {math.prod(chunks):,} values", "Write it again in smaller ones")
-        if is_chunked and variable.dtype in (np.float32, np.float64) and _ENCODING.isdisjoint(variable.ncattrs()):
+        is_plain = variable.dtype in (np.float32, np.float64) and _ENCODING.isdisjoint(variable.ncattrs())
+        if is_chunked and is_plain and isinstance(variable, netCDF4.Variable):  # and not a Zarr store's
             codes = np.append(getattr(variable, "missing_value", []), getattr(variable, "_FillValue", _DEFAULT_FILL))
             missing = (
                 tuple(set(codes[~np.isnan(codes)].astype(variable.dtype).tolist())) if codes.dtype.kind == "f" else None

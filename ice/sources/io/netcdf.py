@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import cftime
 import netCDF4
@@ -23,7 +23,13 @@ MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
 @contextmanager
 def opened(path: Path) -> Iterator[netCDF4.Dataset]:
-    """Open a NetCDF file for reading. One that is truncated or unreadable is refused by name."""
+    """Open a NetCDF file, or the folder of a Zarr store. One that is truncated or unreadable is refused by name."""
+    if path.is_dir():
+        from ice.sources.io.zarr_store import ZarrStore  # xarray is slow to import
+
+        with reading(path, "a Zarr store"):
+            yield cast("netCDF4.Dataset", ZarrStore(path))
+        return
     allocator.keep_some()  # the library takes 4 MB to look at each file
     with _LIBRARY_LOCK, reading(path, "NetCDF"):
         try:
@@ -69,8 +75,10 @@ class Times(NamedTuple):
 
 
 def texts(variable: netCDF4.Variable) -> list[str]:
-    values = variable[:]
-    return [str(text) for text in (netCDF4.chartostring(values) if values.dtype == "S1" else values)]
+    """The labels in a variable, whether it holds strings, characters or numbers."""
+    values = np.asarray(variable[...])
+    labels = netCDF4.chartostring(values) if values.dtype == "S1" else values
+    return np.atleast_1d(labels).astype(object if labels.dtype.kind == "T" else str).tolist()
 
 
 class Axes:
