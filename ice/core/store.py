@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
 import pydantic
@@ -49,14 +50,19 @@ def fingerprint(*parts: object) -> str:
 
 
 def signatures(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """What changes when a file does, without reading it. One that is missing has a signature too."""
+    """Return each file's name, size and time, which change when it does. One that is missing has a signature too.
+
+    A folder, such as a Zarr store, has the total size of its files and the time of the latest.
+    """
 
     def signature(path: Path) -> tuple[str, int, int]:
         try:
-            stat = path.stat()
+            stats = [path.stat()]
+            if S_ISDIR(stats[0].st_mode):
+                stats = [(path / file).stat() for file in manifest.files_in(path)] or stats
         except OSError:  # whoever opens it will say why
             return str(path), -1, -1
-        return str(path), stat.st_size, stat.st_mtime_ns
+        return str(path), sum(stat.st_size for stat in stats), max(stat.st_mtime_ns for stat in stats)
 
     return [signature(path) for path in paths]
 
@@ -166,6 +172,10 @@ class Store:
         stamps = self.private / "stamps"
         found = (path.relative_to(stamps) for path in (stamps / folder).rglob("*.json") if path.is_file())
         return sorted(path.as_posix().removesuffix(".json") for path in found)
+
+    def contents(self) -> list[str]:
+        """List all that ice has written here: its results, and the reserved names such as its log."""
+        return [*self._public_names(), *filter(self.wrote, outputs.RESERVED)]
 
     @contextmanager
     def writing(self, name: str, made_from: str, closing: bool = False) -> Iterator[Path]:

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 
 from ice.core.errors import InputError
-from ice.core.files import find_files
 from ice.core.store import FORMAT, Store, check_format
 
 
@@ -48,16 +47,3 @@ def test_a_stop_between_the_renames_is_mended(tmp_path, monkeypatch):
 def test_a_later_format_is_refused(tmp_path):
     with pytest.raises(InputError, match=f"format version {FORMAT + 1}"):
         check_format({"ice_format": FORMAT + 1}, tmp_path)
-
-
-def test_files_folders_globs_and_links(tmp_path):
-    root = tmp_path / "data [1]"
-    (root / "deep").mkdir(parents=True)
-    (root / "out/.ice").mkdir(parents=True)
-    for name in ("a.bin", "deep/b.BIN", "notes.txt", "._a.bin", "out/c.bin"):
-        (root / name).touch()
-    (root / "deep/loop").symlink_to(root)
-    assert find_files([root, root / "a.bin"], (".bin",)) == [root / "a.bin", root / "deep/b.BIN"]
-    assert find_files([root / "*.bin"], (".bin",)) == [root / "a.bin"]
-    with pytest.raises(InputError, match="no such file"):
-        find_files([root / "*.nc"], (".nc",))
