@@ -12,14 +12,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ice.core.errors import InputError
 from ice.core.runtime.progress import Meter
-from ice.training.batches import Examples, Share, global_batches, shares, shuffled
+from ice.training.batches import Examples, global_batches, shares, shuffled
 from ice.training.checkpoint import Checkpoint, Progress
 from ice.training.group import Group
-from ice.training.tuning import tune_process
+from ice.training.step import Step, loss_sum
+from ice.training.tuning import compute_dtype, tune_process
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Schedule:
     pair_gap: int = 0  # examples come in pairs whose indices are so far apart
     weight_decay: float = 0.0
     largest_gradient: float | None = None  # its norm is cut to this
+    precision: str = "float32"  # that of the model, whose loss is scaled if it is float16
 
     def rate(self, done: float) -> float:
         """The learning rate when the fraction `done` of all steps is past."""
@@ -68,21 +70,10 @@ def fit(
     """
     tune_process(group.device)
     model.to(group.device)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=schedule.weight_decay, fused=True)
-    saver = Checkpoint(name, checkpoint, model, optimiser, schedule.checkpoint_seconds, group)
+    dtype = compute_dtype(schedule.precision, group.device)
+    step = Step(model, group, schedule.batch_size, dtype, schedule.weight_decay, schedule.largest_gradient)
+    saver = Checkpoint(name, checkpoint, model, step.optimiser, schedule.checkpoint_seconds, group)
     progress = saver.resume()
-    shared = group.wrap(model, schedule.batch_size)
-
-    def step(share: Share, done: float) -> Tensor:
-        optimiser.param_groups[0]["lr"] = schedule.rate(done)
-        loss_sum = _loss_sum(shared, share)
-        # The group averages gradients over ranks, and shares may differ in size.
-        group.backward(loss_sum * (group.world_size / share.batch_size), model)
-        if schedule.largest_gradient:
-            nn.utils.clip_grad_norm_(model.parameters(), schedule.largest_gradient, foreach=True)
-        optimiser.step()
-        optimiser.zero_grad()
-        return group.sum(loss_sum.detach())
 
     steps = math.ceil(len(training) / schedule.batch_size)
     with Meter(name, schedule.epochs * steps, len(progress.history) * steps + progress.step, group.rank == 0) as meter:
@@ -92,7 +83,7 @@ def fit(
             model.train()
             for share in shares(training, global_batches(order, schedule.batch_size)[progress.step :], group, epoch):
                 done = (epoch + (progress.step + 0.5) / steps) / schedule.epochs
-                progress.loss_sum = progress.loss_sum + step(share, done)
+                progress.loss_sum = progress.loss_sum + step(share, schedule.rate(done))
                 progress.step += 1
                 meter.advance()
                 saver.after_step(progress)
@@ -117,12 +108,9 @@ def fit(
 
 @torch.no_grad()
 def mean_loss(model: nn.Module, examples: Examples, batch_size: int, group: Group) -> float:
+    """Average the model's loss over `examples`, which the ranks share out."""
     model.eval()
     total = torch.zeros((), device=group.device)
     for share in shares(examples, global_batches(np.arange(len(examples)), batch_size), group):
-        total += _loss_sum(model, share)
+        total += loss_sum(model, share)
     return float(group.sum(total)) / len(examples)
-
-
-def _loss_sum(model: nn.Module, share: Share) -> Tensor:
-    return model(*share.arguments).sum() * float(share.counts)
