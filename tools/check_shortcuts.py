@@ -15,7 +15,7 @@ import pandas as pd
 from ice.core import months
 from ice.seaice.cube import open_cube
 from ice.seaice.models.paper import PaperForecaster
-from ice.seaice.nn.convlstm import ConvLSTM
+from ice.seaice.nn.kernels import FusedConvLSTM
 from ice.seaice.nn.paper import LAYOUTS
 from ice.seaice.record import Record
 from ice.seaice.settings import NETWORKS, Recipe, Training
@@ -41,7 +41,7 @@ def main() -> None:
     arguments = parser.parse_args()
     unpaired = [("float32", 0), ("bfloat16", 0)]
     paired = [("bfloat16", gap) for gap in arguments.gaps]
-    ConvLSTM.fuse_from = 0  # as on the full grid
+    FusedConvLSTM.fuse_from = 0  # as on the full grid
     thinned = dict.fromkeys("yx", slice(None, None, arguments.every))
     record = Record(open_cube(arguments.cube).isel(thinned).load()).until(months.number(2012, 12))
     rows = []

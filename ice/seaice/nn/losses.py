@@ -38,6 +38,8 @@ class PaperLoss(nn.Module):
     That extent is the multi-task branch's, or the map's own if `soft_extent` is given. It is in million km².
     """
 
+    capturable = True
+
     def __init__(
         self,
         network: PaperNetwork,
@@ -64,4 +66,4 @@ class PaperLoss(nn.Module):
 
 
 def _mean_square(error: Tensor, known: Tensor) -> Tensor:
-    return error.where(known, 0).square().flatten(1).sum(1) / known.flatten(1).count_nonzero(1).clamp(min=1)
+    return error.where(known, 0).square().flatten(1).sum(1) / known.flatten(1).sum(1).clamp(min=1)

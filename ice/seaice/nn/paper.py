@@ -1,4 +1,7 @@
-"""The five networks of Kim et al. (2021), sections 4.2 to 4.4, built from one set of parts."""
+"""The five networks of Kim et al. (2021), sections 4.2 to 4.4, built from one set of parts.
+
+These are the plain forms. `kernels.accelerated` gives a network faster ones.
+"""
 
 import functools
 import itertools
@@ -9,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ice.seaice.nn.convlstm import ConvLSTM
-from ice.seaice.nn.kernels.pooling import PooledConv2d
 from ice.seaice.nn.windows import Months, Reader, as_batch, windows_ending
 from ice.training.factors import WideLinear
 from ice.training.tuning import autocast, seeded
@@ -19,7 +22,6 @@ from ice.training.tuning import autocast, seeded
 KERNEL = 5
 LEAK = 0.01  # of the dense layers' ReLUs, so that one whose units have all switched off can come back
 FORECASTS_AT_ONCE = 12
-CACHED_BYTES = 12e6  # a CPU takes this much input through all the convolutions at a time, to keep it in its cache
 TUNED_FEATURES = 10_304  # the multi-task root's, for which the default learning rate suits the first dense layer
 
 
@@ -37,6 +39,8 @@ class Shape:
 
 @dataclass(frozen=True)
 class Layout:
+    """The layers of one network: three convolutions, of which the first may be a ConvLSTM, then dense ones."""
+
     recurrent: bool
     filters: tuple[int, int, int]
     padded: tuple[bool, bool, bool]
@@ -46,7 +50,7 @@ class Layout:
 
     @property
     def pair_gap(self) -> int:
-        """By default, where there are predictors. Nearer windows share more, but are too alike to learn from."""
+        """The usual months between paired windows. Nearer ones share more work, but are too alike to learn from."""
         return 4 if self.recurrent else 0
 
 
@@ -60,11 +64,25 @@ LAYOUTS = {
 }
 
 
+class PooledConv2d(nn.Conv2d):
+    """A convolution and max pooling. `padding` is none or keeps the grid's size, and a `pool` of 1 does nothing."""
+
+    def __init__(self, channels: int, filters: int, kernel: int, padding: int, pool: int) -> None:
+        super().__init__(channels, filters, kernel, padding=padding)
+        self.pool, self.margin = pool, padding
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return functional.max_pool2d(super().forward(maps), self.pool)
+
+
 class MonthsAsChannels(PooledConv2d):
-    """A convolution from windows of months to (window, filter, y, x)."""
+    """A pooled convolution from windows of months to (window, filter, y, x)."""
 
     def forward(self, windows: Months) -> Tensor:
-        maps = as_batch([torch.cat(list(window), -1) if len(window) > 1 else window[0] for window in windows])
+        if isinstance(windows, Tensor):
+            maps = windows.movedim(1, -2).flatten(-2)
+        else:
+            maps = as_batch([torch.cat(list(window), -1) if len(window) > 1 else window[0] for window in windows])
         return super().forward(maps.permute(0, 3, 1, 2))
 
 
@@ -87,7 +105,7 @@ class PaperNetwork(nn.Module):
         self.dense[0].get_parameter("weight").data /= self.damping
 
     def _initialise(self) -> None:
-        """He's weights keep the input's size through the ReLUs. With PyTorch's it fades, and a whole layer may die.
+        """Draw He's weights, which keep the input's size. With PyTorch's it fades, and a whole layer may die.
 
         The last layers start at zero, so an untrained network forecasts the training mean, as does a cell that was
         never observed.
@@ -99,36 +117,38 @@ class PaperNetwork(nn.Module):
                 (nn.init.zeros_ if layer in last else nn.init.kaiming_uniform_)(layer.weight)
 
     def forward(self, windows: Months) -> tuple[Tensor, Tensor | None]:
-        """To (window, lead, cell) and (window, lead).
+        """Forecast the maps as (window, lead, cell), and the extent as (window, lead).
 
         The convolutions run in the precision of the months, and in training so do the two wide dense layers.
         """
         like = windows[0][0]
-        whole = like.is_cuda or isinstance(self.convolutions[0], ConvLSTM)
-        at_once = len(windows) if whole else max(1, int(CACHED_BYTES / like.nbytes / self.window))
         with autocast(like):
-            parts = (windows[first : first + at_once] for first in range(0, len(windows), at_once))
-            maps = [self.convolutions(part).permute(0, 2, 3, 1) for part in parts]  # as they lie in memory
+            features = self.features(windows)
         wide = like.dtype if self.training else torch.float32
-        root = self.dense(torch.cat(maps).flatten(1).to(wide) * self.damping)
-        return self.map(root.to(wide)).unflatten(1, (self.leads, -1)), self.extent(root) if self.extent else None
+        root = self.dense(features.to(wide) * self.damping)
+        maps = self.map(root.to(wide)).unflatten(1, (self.leads, -1))
+        return maps, self.extent(root) if self.extent else None
+
+    def features(self, windows: Months) -> Tensor:
+        """Take the windows through the convolutions, to (window, feature)."""
+        return self.convolutions(windows).permute(0, 2, 3, 1).flatten(1)  # as they lie in memory
 
     def forecasts(self, inputs: Reader, starts: Sequence[int]) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """For each start, in ascending order, the (lead, cell) and (lead,) from the window that ends with it."""
+        """Forecast (lead, cell) and (lead,) from the window that ends with each of `starts`, which ascend."""
         inputs = functools.lru_cache(self.window)(inputs)
         for first in range(0, len(starts), FORECASTS_AT_ONCE):
+            windows = windows_ending(inputs, starts[first : first + FORECASTS_AT_ONCE], self.window)
             with torch.no_grad():
-                cells, extents = self.eval()(
-                    windows_ending(inputs, starts[first : first + FORECASTS_AT_ONCE], self.window)
-                )
-            yield from zip(
-                cells.cpu().numpy(), [None] * len(cells) if extents is None else extents.cpu().numpy(), strict=True
-            )
+                maps, extents = self.eval()(windows)
+            stated = [None] * len(maps) if extents is None else extents.cpu().numpy()
+            yield from zip(maps.cpu().numpy(), stated, strict=True)
 
 
 def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequential, int]:
-    """Three layers with ReLU and pooling between them, and the number of features that they give."""
-    layers, size, before = nn.Sequential(), [shape.rows, shape.columns], shape.window * shape.channels
+    """Build three layers with ReLU and pooling between them, and count the features that they give."""
+    layers = nn.Sequential()
+    size = [shape.rows, shape.columns]
+    before = shape.window * shape.channels
     for depth, (filters, padded) in enumerate(zip(layout.filters, layout.padded, strict=True)):
         padding = KERNEL // 2 if padded or min(size) < 4 * KERNEL - 2 else 0  # a small test grid would vanish
         pool = layout.pool if depth < 2 else 1
@@ -137,7 +157,8 @@ def _convolutions(layout: Layout, shape: Shape, peephole: bool) -> tuple[nn.Sequ
         else:
             layers.append((PooledConv2d if depth else MonthsAsChannels)(before, filters, KERNEL, padding, pool))
         layers.append(nn.ReLU())  # after pooling, it gives the same values for a fraction of the work
-        size, before = [(side + 2 * padding - KERNEL + 1) // pool for side in size], filters
+        size = [(side + 2 * padding - KERNEL + 1) // pool for side in size]
+        before = filters
     layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     return layers, before * math.prod(size)
 
@@ -150,5 +171,8 @@ def _dense(*widths: int) -> nn.Sequential:
 
 
 def build_network(name: str, shape: Shape, seed: int, peephole: bool = False) -> PaperNetwork:
+    """Build one of `LAYOUTS` with the first weights of `seed`."""
+    from ice.seaice.nn.kernels import accelerated
+
     with seeded(seed):
-        return PaperNetwork(LAYOUTS[name], shape, peephole)
+        return accelerated(PaperNetwork(LAYOUTS[name], shape, peephole))

@@ -104,6 +104,8 @@ class UNet(nn.Module):
 class UNetLoss(nn.Module):
     """The error of concentration plus the cross-entropy of ice, over the observed cells and the leads."""
 
+    capturable = True
+
     def __init__(self, network: UNet) -> None:
         super().__init__()
         self.network = network

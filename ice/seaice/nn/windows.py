@@ -20,7 +20,7 @@ def cached_months(
     device: torch.device,
     cpu_bytes: float,
 ) -> list[Reader]:
-    """Readers of months as tensors on the training device, which keep the latest up to a fixed size.
+    """Wrap readers of months so that they give tensors on `device`, and keep the latest up to a fixed size.
 
     On a GPU that size is a quarter of its memory. `sample` is any month that all readers can read.
     """
@@ -48,14 +48,14 @@ class Windows:
         return len(self.starts)
 
     def future(self, start: int, cells: Cells = ()) -> Tensor:
-        """(lead, ...), with NaN for a month that is not allowed."""
+        """Read the targets after `start` as (lead, ...), with NaN for a month that is not allowed."""
         months = range(start + 1, start + self.leads + 1)
         known = {month: self.targets(month)[cells] for month in months if month in self.allowed}
         like = next(iter(known.values()))
         return torch.stack([known[month] if month in known else torch.full_like(like, torch.nan) for month in months])
 
     def read(self, indices: Sequence[int], epoch: int) -> tuple[Months, Tensor, Tensor, Tensor]:
-        """The arguments of `PaperLoss`. Each target is its ocean cells, then its extent, then its calendar month."""
+        """Read the arguments of `PaperLoss`. A target holds its ocean cells, its extent and its calendar month."""
         starts = [self.starts[index] for index in indices]
         targets = torch.stack([self.future(start) for start in starts])
         return (
@@ -67,16 +67,25 @@ class Windows:
 
 
 def windows_ending(inputs: Reader, starts: Sequence[int], window: int) -> Months:
-    return [[inputs(start + lag) for lag in range(1 - window, 1)] for start in starts]
+    """Gather the `window` months that end with each start. A GPU gets them as one tensor, which a graph can take."""
+    windows = [[inputs(start + lag) for lag in range(1 - window, 1)] for start in starts]
+    return stacked(windows) if windows[0][0].is_cuda else windows
+
+
+def stacked(windows: Months) -> Tensor:
+    """Return the windows as one tensor over (window, month, y, x, channel)."""
+    if isinstance(windows, Tensor):
+        return windows
+    return torch.stack([month for window in windows for month in window]).unflatten(0, (len(windows), -1))
 
 
 def as_batch(maps: Sequence[Tensor]) -> Tensor:
-    """A single one is not copied."""
+    """Stack maps along a new first axis, without a copy if there is only one."""
     return torch.stack(list(maps)) if len(maps) > 1 else maps[0][None]
 
 
 def usable_starts(complete: Collection[int], targets: Collection[int], window: int, leads: int) -> list[int]:
-    """The months that end a window with no gap and have at least one of `targets` within reach."""
+    """List the months that end a window with no gap and have at least one of `targets` within reach."""
     return [
         start
         for start in sorted(complete)

@@ -14,12 +14,14 @@ FEW_CHANNELS = 8
 
 
 class Blocks(NamedTuple):
+    """The size of a block, in cells."""
+
     rows: int
     columns: int
 
     @classmethod
     def suiting(cls, maps: Tensor, kernel: int) -> "Blocks":
-        """Eight filters are half of a CPU's vector, and a quarter of what a GPU's matrix units like."""
+        """Choose blocks for a device. Eight filters fill half of a CPU's vector, and a quarter of a GPU's tile."""
         rows, columns = maps.shape[-3:-1]
         return cls(1 + (kernel == 5 and rows % 2 == 0 and maps.is_cuda), 1 + (kernel == 5 and columns % 2 == 0))
 
@@ -28,14 +30,14 @@ class Blocks(NamedTuple):
         return self.rows * self.columns
 
     def packed(self, maps: Tensor) -> Tensor:
-        """A block's channels are ordered by cell, so blocks of one row need no copy."""
+        """Make each block one cell. Its channels are ordered by cell, so blocks of one row need no copy."""
         return maps.unflatten(-2, (-1, self.columns)).unflatten(-4, (-1, self.rows)).transpose(-4, -3).flatten(-3)
 
     def unpacked(self, maps: Tensor) -> Tensor:
         return maps.unflatten(-1, (self.rows, self.columns, -1)).transpose(-4, -3).flatten(-3, -2).flatten(-4, -3)
 
     def kernel(self, weight: Tensor, parts: int = 1) -> Tensor:
-        """The kernel for packed maps. Its filters come in equal `parts`, such as gates, each packed on its own."""
+        """Rearrange a kernel for packed maps. Its filters come in equal `parts`, such as gates, each packed apart."""
         places = [(y, x) for y in range(self.rows) for x in range(self.columns)]
         shifted = torch.stack(
             [functional.pad(weight, (x, self.columns - 1 - x, y, self.rows - 1 - y)) for y, x in places]
@@ -44,17 +46,18 @@ class Blocks(NamedTuple):
         return self.packed(by_part.permute(0, 2, 3, 1)).contiguous().permute(0, 3, 1, 2)
 
     def each(self, values: Tensor, parts: int = 1) -> Tensor:
-        """A value for each filter, such as its bias, for each packed filter."""
+        """Repeat a value of each filter, such as its bias, for each cell of a block."""
         return values.unflatten(-1, (parts, -1)).tile(self.cells).flatten(-2)
 
 
 def convolved(maps: Tensor, kernel: Tensor, bias: Tensor | None = None, padded: bool = True) -> Tensor:
+    """Convolve maps that have their channels last."""
     padding = [side // 2 * padded for side in kernel.shape[2:]]
     return functional.conv2d(maps.permute(0, 3, 1, 2), kernel, bias, padding=padding).permute(0, 2, 3, 1)
 
 
 def in_blocks(maps: Tensor, weight: Tensor, bias: Tensor, padded: bool) -> Tensor:
-    """The convolution, in blocks if it has few channels on either side."""
+    """Convolve the maps, in blocks if the kernel has few channels on either side."""
     if min(weight.shape[:2]) > FEW_CHANNELS:
         return convolved(maps, weight, bias, padded)
     blocks = Blocks.suiting(maps, weight.shape[-1])

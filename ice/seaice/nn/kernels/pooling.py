@@ -1,4 +1,4 @@
-"""A convolution and the max pooling after it, as one layer.
+"""A faster form of a convolution and the max pooling after it.
 
 Pooling 4 by 4 passes on one cell in sixteen, so the other fifteen add nothing to the weights' gradient. A CPU sums it
 over the chosen cells alone. The result is the same.
@@ -7,23 +7,20 @@ over the chosen cells alone. The result is the same.
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from ice.seaice.nn.kernels.blocks import in_blocks
+from ice.seaice.nn.paper import MonthsAsChannels, PooledConv2d
 from ice.training.tuning import can_fuse, fused
 
 SPARSE_FROM_POOL = 4  # with less, a dense product is the quicker
 
 
-class PooledConv2d(nn.Conv2d):
-    """It is not padded, or keeps the grid's size. A `pool` of 1 leaves the maps as they are."""
+class FastPooledConv2d(PooledConv2d):
+    """Convolves blocks of cells where channels are few, and on a CPU takes its gradient from the pooled cells."""
 
     sparse_from = 10**6  # outputs for one example; with fewer, compiling takes longer than it saves
-
-    def __init__(self, channels: int, filters: int, kernel: int, padding: int, pool: int) -> None:
-        super().__init__(channels, filters, kernel, padding=padding)
-        self.pool, self.margin = pool, padding
 
     def forward(self, maps: Tensor) -> Tensor:
         def convolved(weight: Tensor, bias: Tensor) -> Tensor:
@@ -34,15 +31,18 @@ class PooledConv2d(nn.Conv2d):
             return convolved(weight, bias)
         if not self._suits_sparse(maps):
             return functional.max_pool2d(convolved(weight, bias), self.pool)
-        pooled, chosen = functional.max_pool2d(
-            convolved(weight.detach(), bias.detach()), self.pool, return_indices=True
-        )
+        unpooled = convolved(weight.detach(), bias.detach())
+        pooled, chosen = functional.max_pool2d(unpooled, self.pool, return_indices=True)
         return _SparseGradient.apply(pooled, weight, bias, maps.detach(), chosen, self.margin)
 
     def _suits_sparse(self, maps: Tensor) -> bool:
         is_large = maps[0, 0].numel() * self.out_channels >= self.sparse_from
         is_training = torch.is_grad_enabled() and maps.is_cpu
         return is_training and is_large and self.pool >= SPARSE_FROM_POOL and can_fuse("cpu")
+
+
+class FastMonthsAsChannels(MonthsAsChannels, FastPooledConv2d):
+    """Lays out the months as the plain layer does, and hands them to the fast convolution."""
 
 
 class _SparseGradient(torch.autograd.Function):
@@ -68,7 +68,7 @@ class _SparseGradient(torch.autograd.Function):
 
 
 def _weighted_patches(maps: Tensor, chosen: Tensor, gradient: Tensor, side: int) -> Tensor:
-    """The inputs around each chosen cell times its gradient, summed as (kernel y, filter, kernel x and channel).
+    """Sum the inputs around each chosen cell times its gradient, as (kernel y, filter, kernel x and channel).
 
     `maps(y, x, channel)` is padded, and the other two are over (pooled y, pooled x, filter).
     """
