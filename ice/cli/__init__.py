@@ -15,6 +15,8 @@ from ice.cli.terminal import showing_log
 from ice.core.errors import InputError
 from ice.core.runtime.machine import keep_to_allocation
 from ice.core.runtime.signals import on_stop
+from ice.hpc.slurm import requeue_after
+from ice.hpc.slurm.allocation import settle_environment
 
 app = new_app("Arctic sea-ice forecasts and Greenland melt projections.")
 app.add_typer(seaice.app, name="seaice")
@@ -99,6 +101,7 @@ def status(output: Annotated[Path, typer.Argument(help="An output folder.")]) ->
 
 def main() -> None:
     keep_to_allocation()
+    settle_environment()
     try:
         with showing_log(), on_stop() as caught:
             try:
@@ -117,8 +120,6 @@ def main() -> None:
 
 
 def _stop(number: int) -> NoReturn:
-    from ice.hpc.slurm import requeue_after
-
     print(f"Stopped by {signal.Signals(number).name}. The same command resumes.", file=sys.stderr)
     requeue_after(number)
     sys.exit(128 + number)

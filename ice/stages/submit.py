@@ -20,10 +20,11 @@ from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.pipeline import Pipeline, StageSize, load_settings
 from ice.stages.workspace import claimed
+from ice.stages.workspace.checks import check_output
 from ice.stages.workspace.journal import RUN, STAGES, Entry, entries, unfinished_jobs
 
 SETTINGS_FILE, SITE_FILE = "settings.yaml", "site.yaml"
-_ON_RAY = {"seaice": ("train", "run"), "melt": ("inventory", "train", "project", "run")}
+_ON_RAY = {"seaice": ("train", "evaluate", "run"), "melt": ("inventory", "train", "project", "run")}
 _SIGNAL_SLACK = 60  # seconds by which Slurm's warning may come early
 
 
@@ -49,6 +50,7 @@ class Submission:
         check_present(settings.inputs)
         for stage, size in stages.items():
             _check_settings(stage, settings)
+            check_output(settings, stage)
             _check_size(stage, size, settings, profile, pipeline.source)
             command = [*PYTHON, "ice", settings.kind, stage, str(folder / SETTINGS_FILE)]
             name = f"ice-{settings.kind}-{stage}"
@@ -61,7 +63,7 @@ class Submission:
             slurm.call("sbatch", "--test-only", script=script, about=f"stage {stage}")
         jobs: dict[str, str] = {}
         try:
-            with claimed(self.settings) as store:
+            with claimed(self.settings, "train" if "train" in self.scripts else [*self.scripts][-1]) as store:
                 if waiting := slurm.queued(unfinished_jobs(entries(store))):
                     fault = f"already has the jobs {' '.join(waiting)} in the queue"
                     raise InputError(store.root, fault, "Wait, cancel them with scancel, or choose another output")
@@ -106,7 +108,7 @@ def _check_settings(stage: str, settings: SeaIceSettings | MeltSettings) -> None
         return
     if stage in ("train", "evaluate", RUN):
         _ = settings.periods
-    if stage in _ON_RAY["seaice"] and settings.training.backend == "horovod":
+    if stage in ("train", RUN) and settings.training.backend == "horovod":
         horovod.check_installed()
 
 

@@ -4,19 +4,24 @@ import logging
 import os
 import pickle
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from ice.core.errors import reading
+from ice.core.runtime.threads import in_background
 from ice.core.store import replacing
 from ice.training.group import Group
 
 log = logging.getLogger(__name__)
 
 VOTE_SECONDS = 0.5
+LARGE_MODEL_BYTES = 2**20  # of weights; a smaller one's checkpoint is written in milliseconds
+COPYING_SHARE = 0.02  # of the training's time, at most: a very large state is saved less often than asked
 
 
 class Paused(Exception):
@@ -40,7 +45,10 @@ class Progress:
 
 @dataclass
 class Checkpoint:
-    """Every rank holds the same state, so rank 0 alone saves it and any number of ranks can resume."""
+    """Saves a training's state at `path` every so many `seconds`, and resumes from it.
+
+    Every rank holds the same state, so rank 0 alone saves it and any number of ranks can resume.
+    """
 
     name: str
     path: Path | None
@@ -50,7 +58,11 @@ class Checkpoint:
     group: Group
 
     def __post_init__(self) -> None:
-        self._saved_at = self._voted_at = time.monotonic()
+        self._voted_at = time.monotonic()
+        self._due = self._voted_at + self.seconds  # the next save
+        self._writing: Future[None] = Future()
+        self._writing.set_result(None)
+        self._reported_epoch = 0
         self._between_votes = self._until_vote = 1  # steps
 
     def resume(self) -> Progress:
@@ -66,22 +78,41 @@ class Checkpoint:
 
     def after_step(self, progress: Progress) -> None:
         """Save if that is due. If any rank has been asked to stop, save and raise `Paused` on all."""
+        self._report(progress)
         if self._agreed_to_stop():
             self.save(progress)
             self._note("saved and stopped in", progress)
             raise Paused
-        if time.monotonic() - self._saved_at >= self.seconds:
-            self.save(progress)
+        if self.path and self.group.rank == 0 and time.monotonic() >= self._due and self._writing.done():
+            self._start_saving(self.path, progress)
 
     def save(self, progress: Progress) -> None:
-        if self.path is None or self.group.rank != 0:
-            return
-        state = {"model": self.model.state_dict(), "optimiser": self.optimiser.state_dict(), "progress": vars(progress)}
-        with replacing(self.path) as draft, draft.open("wb") as file:
-            torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())  # the last checkpoint must not give way to one that a crash would lose
-        self._saved_at = time.monotonic()
+        """Write the state, and return when it is on disk."""
+        if self.path and self.group.rank == 0:
+            self._writing.result()
+            _write(self._state(progress), self.path)
+            self._due = time.monotonic() + self.seconds
+
+    def _start_saving(self, path: Path, progress: Progress) -> None:
+        """Write a large state in the background, so that the ranks wait only while it is copied."""
+        if sum(weights.nbytes for weights in self.model.parameters()) < LARGE_MODEL_BYTES:
+            return self.save(progress)
+        self._writing.result()  # raises the last write's failure, such as a full disk
+        began = time.monotonic()
+        self._writing = in_background(_write, _copied(self._state(progress)), path)
+        self._due = began + max(self.seconds, (time.monotonic() - began) / COPYING_SHARE)
+
+    def _state(self, progress: Progress) -> dict[str, Any]:
+        return {"model": self.model.state_dict(), "optimiser": self.optimiser.state_dict(), "progress": vars(progress)}
+
+    def _report(self, progress: Progress) -> None:
+        """Tell the group of each epoch's losses, once."""
+        epoch = len(progress.history)
+        if self.group.rank == 0 and epoch > self._reported_epoch:
+            training, validation = progress.history[-1]
+            losses = {"epoch": epoch, "training_loss": training, "validation_loss": validation}
+            self.group.report(losses | {"checkpoint": self.path and str(self.path)})
+            self._reported_epoch = epoch
 
     def _agreed_to_stop(self) -> bool:
         """A vote waits for the GPU, so it is not held at every step. The ranks also agree on when the next is."""
@@ -97,3 +128,19 @@ class Checkpoint:
     def _note(self, what: str, progress: Progress) -> None:
         if self.group.rank == 0:
             log.info("%s: %s epoch %d, after step %d", self.name, what, len(progress.history) + 1, progress.step)
+
+
+def _copied(state: Any) -> Any:
+    """Copy nested tensors to the host's memory, where later steps cannot change them."""
+    if isinstance(state, Tensor):
+        return state.detach().to("cpu", copy=True)
+    if isinstance(state, dict):
+        return {key: _copied(value) for key, value in state.items()}
+    return [_copied(value) for value in state] if isinstance(state, list) else state
+
+
+def _write(state: dict[str, Any], path: Path) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        torch.save(state, file)
+        file.flush()
+        os.fsync(file.fileno())  # the last checkpoint must not give way to one that a crash would lose

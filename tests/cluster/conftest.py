@@ -64,8 +64,8 @@ class Job:
                 steps = [" ".join(one.cmdline()) for one in line[1:] if one.name() == "slurmstepd"]
                 orphan = not steps and psutil.Process() not in line and process.cwd() == str(self.output.parent)
                 if (orphan or f"[{self.number}." in str(steps)) and title in " ".join(process.cmdline()):
-                    keepers = [one for one in line if "ice.hpc.ray.node" in one.cmdline() and one.name() != "srun"]
-                    if node in (None, keepers[0].environ()["SLURMD_NODENAME"] if keepers else "n1"):
+                    supervisors = [one for one in line if "ice.hpc.ray.node" in one.cmdline() and one.name() != "srun"]
+                    if node in (None, supervisors[0].environ()["SLURMD_NODENAME"] if supervisors else "n1"):
                         found.append(process)
         return found
 

@@ -14,13 +14,13 @@ def in_allocation() -> bool:
 
 
 def available_cpus() -> int:
-    """Not every site pins a job to its CPUs, so the allocation counts as well as the affinity."""
+    """Count the CPUs that this process may use. Not every site pins a job to its own, so the allocation counts too."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, allocated_cpus() or allowed)
 
 
 def allocated_cpus() -> int:
-    """On this node, or 0 outside an allocation."""
+    """Count the CPUs that Slurm gave the job on this node, which is 0 outside an allocation."""
     return int(os.environ.get("SLURM_CPUS_ON_NODE", 0))
 
 
@@ -35,13 +35,12 @@ def allocated_gpus() -> int:
 
 
 def available_memory() -> int:
-    """In bytes."""
+    """Return the bytes of memory that the job may use on this node."""
     per_node, per_cpu = (int(os.environ.get(f"SLURM_MEM_PER_{unit}", 0)) for unit in ("NODE", "CPU"))
     return 2**20 * (per_node or per_cpu * allocated_cpus()) or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def keep_to_allocation() -> None:
-    """Tell the numerical libraries, which would take every core and GPU that they see. Call it before they load."""
+    """Tell the numerical libraries, which would take every core that they see. Call it before they load."""
     if in_allocation():
         os.environ.setdefault("OMP_NUM_THREADS", str(available_cpus()))
-        os.environ.setdefault("CUDA_VISIBLE_DEVICES", "")

@@ -7,10 +7,12 @@ import torch
 from ice.core.errors import InputError
 from ice.core.runtime.machine import allocated_gpus
 from ice.hpc.ray.node import node_name
+from ice.hpc.slurm.allocation import settle_environment
 
 
 def local_gpus() -> int:
     """Count the GPUs that this process may use: those that Slurm gave it, or else those that PyTorch finds."""
+    settle_environment()
     given = allocated_gpus()
     if given:
         check_gpu(given)

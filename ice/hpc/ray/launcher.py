@@ -22,12 +22,13 @@ from ice.core.runtime.signals import keeping_handlers
 from ice.hpc import slurm
 from ice.hpc.network import LOOPBACK
 from ice.hpc.ray.node import SWITCHES, Orders, node_name
+from ice.hpc.slurm.allocation import settle_environment
 
 log = logging.getLogger(__name__)
 
 START_SECONDS, STOP_SECONDS, CONNECT_SECONDS = 300, 25, 10
 
-_KEEPER = [*PYTHON, "ice.hpc.ray.node"]
+_SUPERVISOR = [*PYTHON, "ice.hpc.ray.node"]
 # One task with the whole of each node's share, in a step that outlives the loss of a node.
 _SRUN = "srun --ntasks-per-node=1 --whole --overlap --cpu-bind=none --mpi=none --export=ALL --quiet"
 _SURVIVE = "--no-kill --kill-on-bad-exit=0 --wait=0"
@@ -94,47 +95,48 @@ def cluster(workers: int | None = None, logs: Path | None = None, address: str |
 
 @contextmanager
 def _started(workers: int, logs: Path | None) -> Iterator[tuple[str, Path]]:
-    """Start a keeper on each node. Yields the head's address and its private folder."""
+    """Start a supervisor on each node. Yields the head's address and its private folder."""
+    settle_environment()
     nodes = slurm.node_count()
     log.info("Starting Ray%s", f" on {nodes} nodes" if nodes > 1 else "")
     kept = str(logs / f"{datetime.datetime.now():%Y%m%d-%H%M%S}") if logs else None
     orders = Orders(secrets.token_hex(32), node_name() if nodes > 1 else None, os.getpid(), workers, kept)
     srun = [*_SRUN.split(), *_SURVIVE.split(), f"--nodes={nodes}", f"--ntasks={nodes}"] if nodes > 1 else []
     environment = {name: value for name, value in os.environ.items() if not name.endswith(_TASK_SHAPE)}
-    keepers = subprocess.Popen(  # in a session of its own, so that Ctrl-C reaches this process alone
-        [*srun, *_KEEPER], 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
+    supervisors = subprocess.Popen(  # in a session of its own, so that Ctrl-C reaches this process alone
+        [*srun, *_SUPERVISOR], 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment, start_new_session=True
     )
-    assert keepers.stdin
+    assert supervisors.stdin
     try:
         deadline = time.monotonic() + START_SECONDS
-        _tell(keepers, dataclasses.asdict(orders))
+        _tell(supervisors, dataclasses.asdict(orders))
         import ray  # noqa: F401  # while the head starts
 
-        head = _answer(keepers, deadline)
-        _tell(keepers, head)
+        head = _answer(supervisors, deadline)
+        _tell(supervisors, head)
         for _ in range(nodes - 1):
-            _answer(keepers, deadline)
+            _answer(supervisors, deadline)
         yield head["address"], Path(head["folder"])
     finally:
-        keepers.stdin.close()
+        supervisors.stdin.close()
         with suppress(subprocess.TimeoutExpired):  # srun may wait for a node that is lost
-            keepers.wait(STOP_SECONDS)
-        keepers.terminate()
+            supervisors.wait(STOP_SECONDS)
+        supervisors.terminate()
 
 
-def _tell(keepers: subprocess.Popen, message: Mapping[str, Any]) -> None:
-    assert keepers.stdin
+def _tell(supervisors: subprocess.Popen, message: Mapping[str, Any]) -> None:
+    assert supervisors.stdin
     with suppress(BrokenPipeError):  # `_answer` says so
-        keepers.stdin.write(json.dumps(message).encode() + b"\n")
+        supervisors.stdin.write(json.dumps(message).encode() + b"\n")
 
 
-def _answer(keepers: subprocess.Popen, deadline: float) -> dict[str, Any]:
-    assert keepers.stdout
+def _answer(supervisors: subprocess.Popen, deadline: float) -> dict[str, Any]:
+    assert supervisors.stdout
     while time.monotonic() < deadline:
-        has_news = select.select([keepers.stdout], [], [], 1)[0]
-        if not has_news and keepers.poll() is None:
+        has_news = select.select([supervisors.stdout], [], [], 1)[0]
+        if not has_news and supervisors.poll() is None:
             continue
-        if not (line := has_news and keepers.stdout.readline()):
+        if not (line := has_news and supervisors.stdout.readline()):
             raise InputError("Ray", "could not be started", "See the messages above")
         if line.startswith(b"{"):  # a site's prolog may print too
             if "error" in (answer := json.loads(line)):

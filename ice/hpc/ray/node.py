@@ -1,4 +1,4 @@
-"""The keeper of Ray on one node: `python -m ice.hpc.ray.node`, started by the launcher, directly or through srun.
+"""The supervisor of Ray on one node: `python -m ice.hpc.ray.node`, started by the launcher, directly or through srun.
 
 It reads its orders as lines of JSON on standard input, which keeps the token out of arguments, and answers
 on standard output. When its input closes, as it does however the launcher ends, it stops the processes that
@@ -36,6 +36,7 @@ from ice.core.runtime.machine import (
     in_allocation,
 )
 from ice.hpc.network import LOOPBACK, own_endpoint
+from ice.hpc.slurm.allocation import settle_environment
 
 LONGEST_TEMP_FOLDER = 36  # bytes: a socket's path may have 107, and Ray adds up to 71
 OBJECT_STORE_BYTES = 2**28  # tasks exchange paths, not data
@@ -63,7 +64,9 @@ def node_name() -> str:
     return os.environ["SLURMD_NODENAME"] if in_allocation() else socket.gethostname()
 
 
-def keep(orders: Orders) -> None:
+def supervise(orders: Orders) -> None:
+    """Run Ray on this node until the launcher has gone."""
+    settle_environment()
     is_head = orders.head in (None, node_name())
     if is_head:  # Slurm warns a pre-empted job's steps, and not its batch script
         signal.signal(signal.SIGTERM, lambda *_: _pass_on(orders.launcher))
@@ -95,7 +98,7 @@ def _watch(ray: subprocess.Popen, folder: Path, orders: Orders, is_head: bool) -
 
 def _resources(orders: Orders) -> list[str]:
     cpus = allocated_cpus() or max(available_cpus(), orders.fewest_cpus)
-    gpus = [f"--num-gpus={allocated_gpus()}"] if in_allocation() else []
+    gpus = [f"--num-gpus={allocated_gpus()}"] if allocated_gpus() else []  # else Ray counts those that it may see
     return [f"--num-cpus={cpus}", *gpus, f"--memory={available_memory()}", f"--node-name={node_name()}"]
 
 
@@ -128,7 +131,7 @@ def _ray(options: list[str], folder: Path, orders: Orders) -> Iterator[subproces
             stderr=log,
             env=environment,
             start_new_session=True,
-            preexec_fn=_follow_keeper,
+            preexec_fn=_follow_supervisor,
         )
     try:
         yield ray
@@ -146,8 +149,8 @@ def without_client_server(parameters: Any, _is_head: bool) -> None:
     parameters.ray_client_server_port = None
 
 
-def _follow_keeper() -> None:
-    """Ray dies with its keeper. It does not hear SIGTERM, which would end the workers before they have saved."""
+def _follow_supervisor() -> None:
+    """Ray dies with its supervisor. It does not hear SIGTERM, which would end the workers before they have saved."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     if sys.platform == "linux":
         set_parent_death_signal = 1  # from prctl.h
@@ -205,6 +208,6 @@ def _say(**message: object) -> None:
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
-        keep(Orders(**_heard()))
+        supervise(Orders(**_heard()))
     except InputError as error:
         _say(error=error.args)

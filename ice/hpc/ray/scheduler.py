@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ice.core.runtime.machine import allocated_cpus, available_cpus, available_memory, in_allocation
+from ice.core.runtime.machine import allocated_cpus, allocated_gpus, available_cpus, available_memory
 from ice.core.runtime.progress import tracked
 from ice.core.runtime.signals import on_stop
 from ice.hpc.ray import horovod
@@ -152,7 +152,7 @@ class Scheduler:
 
         self._connect()
         nodes = live_nodes()
-        if not in_allocation() and not torch.backends.cuda.is_built():  # Ray counts a machine's GPU all the same
+        if not allocated_gpus() and not torch.backends.cuda.is_built():  # Ray counts a machine's GPU all the same
             nodes = [Node(node.cpus, 0, node.memory) for node in nodes]
         return nodes, _at_most(self._asked, nodes, for_networks=True)
 

@@ -13,18 +13,33 @@ from ice.core.runtime.machine import in_allocation
 log = logging.getLogger(__name__)
 
 REQUEUES = 5  # unless the site says otherwise
+_OF_THIS_JOB = re.compile(
+    r"SLURM_(MEM_|CPU|GPU|JOB|STEP|TASK|TRES_|NTASKS|NPROCS|NNODES|NODE|RESTART_)|SLURMD_|\w+_VISIBLE_DEVICES$"
+)
 
 
 def call(*command: str, script: str | None = None, about: object = "Slurm") -> str:
     """Run one of Slurm's commands, and return what it prints."""
     try:
-        done = subprocess.run(command, input=script or "", capture_output=True, text=True, errors="replace")
+        done = subprocess.run(
+            command, input=script or "", env=_environment(), capture_output=True, text=True, errors="replace"
+        )
     except FileNotFoundError:
         raise InputError(command[0], "is not installed here", "Run this on a login node of a Slurm cluster") from None
     if done.returncode:
         said = "; ".join(line.rpartition("error: ")[2] for line in done.stderr.strip().splitlines())
         raise InputError(about, f"{command[0]} refused it ({said})", "Check the resources and the site's profile")
     return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    """Leave out what describes the job that this process runs in, such as a notebook's: a new job would inherit it."""
+    environment = dict(os.environ)
+    if cluster := environment.get("SBATCH_CLUSTERS"):  # only sbatch reads this one, and every command the other
+        environment["SLURM_CLUSTERS"] = cluster
+    if "SLURM_JOB_ID" not in environment:
+        return environment
+    return {name: value for name, value in environment.items() if not _OF_THIS_JOB.match(name)}
 
 
 def node_count() -> int:
@@ -42,7 +57,7 @@ def queued(jobs: Iterable[str]) -> dict[str, tuple[str, str]]:
     """The state and its reason, for those of the user's `jobs` that Slurm has not finished with."""
     rows = (line.split(" ", 2) for line in call("squeue", "--me", "--noheader", "--format=%i %T %r").splitlines())
     wanted = set(jobs)
-    return {job: (state, reason) for job, state, reason in rows if job in wanted}
+    return {row[0]: (row[1], row[2]) for row in rows if row[0] in wanted}  # a line may also name the cluster
 
 
 def requeue_after(stop: int) -> None:

@@ -18,6 +18,10 @@ def _option(text: str) -> str:
         raise ValueError(f"write it as --name or --name=value, not '{text}'")
     if text.partition("=")[0] in _OWN_OPTIONS.split():
         raise ValueError(f"ice decides {text.partition('=')[0]} itself")
+    name, _, cluster = text.partition("=")
+    if name in ("--cluster", "--clusters"):
+        remedy = f"export SLURM_CLUSTERS={cluster} instead, before `ice submit` and `ice status`"
+        raise ValueError(f"{name} would reach only sbatch, and the jobs would stay held: {remedy}")
     return text
 
 
