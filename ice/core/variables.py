@@ -91,7 +91,7 @@ PREDICTORS = {
 VARIABLES = {name for predictor in PREDICTORS.values() for name in predictor.variables}
 
 # Of sea ice. The means leave room around ERA5's north of 60°N, and around those north of the Arctic Circle.
-_SUNSHINE = (0, 0, 5, 25, 25, 25, 25, 25, 5, 0, 0, 0)  # W m-2
+_SUNSHINE = (0, 2, 10, 25, 25, 25, 25, 25, 10, 4, 0, 0)  # W m-2
 _RAIN = tuple(MM_A_DAY * least for least in (0, 0, 0, 0, 0, 0.15, 0.15, 0.15, 0.15, 0, 0, 0))
 _SNOW = tuple(MM_A_DAY * least for least in (0.1, 0.1, 0.1, 0.1, 0.1, 0.02, 0.005, 0.01, 0.05, 0.1, 0.1, 0.1))
 ICE_PREDICTORS = {

@@ -46,7 +46,7 @@ def monthly_means(daily: pd.Series) -> pd.Series:
 
 
 def _table(path: Path) -> Table:
-    table = Table(path, ("year", "extent"))
+    table = Table(path, ("year", "mo|month", "extent"))
     table.cells = table.cells[table.cells["year"].str.upper() != "YYYY"]  # the daily file's row of units
     if "region" in table.cells:
         table.refuse("region", table.cells["region"].str.upper() == "S", "is the Antarctic", _USE_THE_NORTH)
@@ -79,12 +79,9 @@ def _rows(table: Table) -> pd.DataFrame:
 
 
 def _dates(table: Table) -> pd.Series:
-    month_column = next((name for name in ("mo", "month") if name in table.cells), None)
-    if month_column is None:
-        raise InputError(table.path, "has no column for the month", "Name it 'mo' or 'month'")
     parts = {
         "year": table.whole_numbers("year", 1800, 2200),
-        "month": table.whole_numbers(month_column, 1, 12),
+        "month": table.whole_numbers("mo" if "mo" in table.cells else "month", 1, 12),
         "day": table.whole_numbers("day", 1, 31) if "day" in table.cells else 1,
     }
     dates = pd.to_datetime(pd.DataFrame(parts), errors="coerce")

@@ -1,26 +1,52 @@
-"""Sea-ice concentration, from any of the products, as one map for each month."""
+"""Read sea-ice concentration, from any of the products, as one map for each month."""
 
+import logging
 from pathlib import Path
 
 from ice.core.errors import InputError
-from ice.sources.concentration import binary, geotiff, netcdf
+from ice.sources.concentration import binary, geotiff, gridded, nsidc, osisaf
 from ice.sources.concentration.maps import Observation
 from ice.sources.concentration.months import MonthSource, by_month
+from ice.sources.io.netcdf import opened
 
-_SCANNERS = {".bin": binary.scan, ".nc": netcdf.scan, ".tif": geotiff.scan, ".tiff": geotiff.scan}
+log = logging.getLogger(__name__)
+
+
+def _scan_netcdf(path: Path) -> list[Observation]:
+    with opened(path) as file:
+        if nsidc.variables_in(file):
+            return nsidc.scan(file, path)
+        if osisaf.VARIABLE in file.variables:
+            return osisaf.scan(file, path)
+        if gridded.VARIABLE in file.variables:
+            return gridded.scan(file, path)
+        if {"x", "y", "crs"} <= set(file.variables) <= {"x", "y", "crs", "time"}:
+            return []  # NSIDC issues a file with no sensor for a day on which none observed
+        fault = f"holds no concentration that ice knows, only {', '.join(list(file.variables)[:8])}"
+        raise InputError(path, fault, "See docs/seaice-inputs.md for the products")
+
+
+_SCANNERS = {
+    ".bin": binary.scan,
+    **dict.fromkeys((".nc", ".nc4", ".zarr"), _scan_netcdf),
+    **dict.fromkeys((".tif", ".tiff"), geotiff.scan),
+}
 SUFFIXES = tuple(_SCANNERS)
 
 
 def scan_file(path: Path) -> list[Observation]:
-    """The days or months that a file holds, found without reading its maps."""
-    if path.suffix.lower() not in _SCANNERS:
+    """Find the days or months that a file or a Zarr store holds, without reading its maps."""
+    suffix = ".zarr" if path.is_dir() else path.suffix.lower()
+    if suffix not in _SCANNERS:
         raise InputError(path, "is not a concentration product that ice reads", f"Use {', '.join(SUFFIXES)} files")
-    return _SCANNERS[path.suffix.lower()](path)
+    return _SCANNERS[suffix](path)
 
 
 def scan_concentration(files: list[Path]) -> dict[int, MonthSource]:
-    """Where each month's map comes from. Every file is checked before any map is read."""
-    observations = [observation for path in files for observation in scan_file(path)]
-    if not observations:
-        raise InputError(files[0], "holds no concentration map", "Name files that hold data")
-    return by_month(observations)
+    """Find where each month's map comes from. Every file is checked before any map is read."""
+    found = {path: scan_file(path) for path in files}
+    if empty := [path for path, observations in found.items() if not observations]:
+        if len(empty) == len(files):
+            raise InputError(files[0], "holds no concentration map", "Name files that hold data")
+        log.warning("These hold no map, as no sensor observed: %s", ", ".join(path.name for path in empty))
+    return by_month([observation for observations in found.values() for observation in observations])

@@ -12,6 +12,7 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids import polar
 from ice.sources.concentration import products
+from ice.sources.whole_months import last_day_of
 
 ANTARCTIC_SHAPE = (332, 316)
 WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
@@ -75,6 +76,11 @@ class Codes:
     pole_hole: int
     hole_is_missing: bool = False  # one code stands for both
 
+    @property
+    def flags(self) -> tuple[int, ...]:
+        """Every code above `full`. Products that store a byte a cell use 251 to 255."""
+        return (*self.land, self.pole_hole) if self.full > 250 else (251, 252, 253, 254, 255)
+
     def decode(self, stored: np.ndarray, x: np.ndarray = polar.X, y: np.ndarray = polar.Y) -> IceMap:
         codes = np.rint(stored) if stored.dtype.kind == "f" else stored
         siconc = np.where((codes >= 0) & (codes <= self.full), stored * (100 / self.full), np.nan).clip(0, 100)
@@ -112,11 +118,20 @@ def mean_map(maps: list[IceMap]) -> IceMap:
     return IceMap(siconc, land, np.any([one.pole_hole for one in maps], axis=0) & ~known & ~land)
 
 
+def dates_in(name: str) -> list[tuple[int, int | None]]:
+    """Find every date in a file's name, as a month and, if it has one, a day."""
+    return [
+        (months.number(int(year), int(month)), int(day) if day else None) for year, month, day in _DATE.findall(name)
+    ]
+
+
 def date_in(path: Path, *more_names: str) -> tuple[int, int | None]:
-    """The month and, for a daily file, the day, from the first name that has them."""
+    """Find the month and, for a daily file, the day, in the first name that has them."""
     for name in (path.name, *more_names):
-        if date := _DATE.search(name):
-            return months.number(int(date[1]), int(date[2])), int(date[3]) if date[3] else None
+        for month, day in dates_in(name):
+            if day is not None and not 1 <= day <= last_day_of(month).day:
+                raise InputError(path, "has an impossible date in its name", "Keep the name that it was issued under")
+            return month, day
     raise InputError(path, "has no date in its name or header", "Keep the name that it was issued under")
 
 

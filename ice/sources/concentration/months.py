@@ -14,13 +14,13 @@ from ice.core.errors import InputError
 from ice.sources import whole_months
 from ice.sources.concentration import plausibility, products
 from ice.sources.concentration.maps import IceMap, Observation, mean_map
+from ice.sources.io.overlap import choose
 
 log = logging.getLogger(__name__)
 
 MOST_MISSING = 0.1  # of the ocean, in a month's map
 MOST_MISSING_IN_A_DAY = 0.5
 MOST_CHANGE_IN_A_DAY = 10.0  # percentage points of a region's mean concentration
-SAME_PERCENT = 0.01  # maps that differ by less are equal
 
 Note = Callable[[str], object]
 
@@ -132,15 +132,10 @@ def by_month(observations: list[Observation]) -> dict[int, MonthSource]:
 
 def _agreed_map(rivals: list[Observation], note: Note) -> IceMap | None:
     """Read observations of equal standing for one date. Those that were lost drop out, and the rest must be equal."""
-    usable = [(one, found) for one in rivals if (found := _usable_map(one, note))]
+    usable = {one: found for one in rivals if (found := _usable_map(one, note))}
     if not usable:
         return None
-    first, ice = usable[0]
-    for other, found in usable[1:]:
-        if not np.allclose(found.siconc, ice.siconc, atol=SAME_PERCENT, equal_nan=True):
-            fault = f"holds {other.date}, and so does {first.path}, with different values"
-            raise InputError(other.path, fault, "Keep the one that is right")
-    return ice
+    return usable[choose(list(usable), rivals[0].date, lambda one: usable[one].siconc, lambda one: one.path)]
 
 
 def _usable_map(observation: Observation, note: Note) -> IceMap | None:

@@ -1,4 +1,4 @@
-"""OSI SAF concentration, interpolated from its own projection to the NSIDC grid."""
+"""Read OSI SAF's concentration, and interpolate it from its own projection to the NSIDC grid."""
 
 import functools
 from pathlib import Path
@@ -11,32 +11,48 @@ from scipy import sparse
 from ice.core.errors import InputError
 from ice.core.grids import polar
 from ice.core.grids.regrid import bilinear_in_plane, mean_of_known
-from ice.sources.concentration.maps import IceMap, at_pole
-from ice.sources.io.netcdf import floats, opened
+from ice.core.units import conversion
+from ice.sources.concentration import products
+from ice.sources.concentration.dates import check_name, dates_of
+from ice.sources.concentration.maps import IceMap, Observation, at_pole, says_near_real_time
+from ice.sources.concentration.placement import check_northern
+from ice.sources.io.netcdf import attribute, floats, opened
 
 VARIABLE = "ice_conc"
 _LAND_OR_LAKE = 0b11  # bits of `status_flag`
 
 
-def check(file: netCDF4.Dataset, path: Path) -> None:
+def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
+    check_northern(file, file[VARIABLE], path)
     if not {"xc", "yc", "status_flag"} <= set(file.variables) or not _projection(file):
         raise InputError(path, "lacks OSI SAF's xc, yc, status_flag or projection", "Use the files as they are issued")
-    if "lat_0=-90" in _projection(file):
-        raise InputError(path, "is on the Antarctic grid", "Use the northern files, with _nh_ in their names")
     if "flag_masks" not in file["status_flag"].ncattrs() and "flag_values" in file["status_flag"].ncattrs():
-        raise InputError(
-            path, "is an operational product with other flags", "Use the climate record, OSI-450 or OSI-430"
-        )
+        remedy = "Use the climate record: OSI-450, with OSI-430 or OSI-438 after it"
+        raise InputError(path, "is an operational product with other flags", remedy)
+    interim = says_near_real_time(path.name, attribute(file, "title"))
+    dataset = attribute(file, "product_id").upper() or ("OSI-430" if interim else "OSI-450")
+    version = products.version_in(attribute(file, "product_version"), path.name)
+    dates = dates_of(file, path)
+    check_name(dates, path)
+    return [
+        Observation(path, dataset, version, month, day, functools.partial(_read, path, step), averaged_days=days)
+        for step, (month, day, days) in enumerate(dates)
+    ]
 
 
-def read(path: Path, step: int) -> IceMap:
-    """A cell is land if half of what it is interpolated from is, or if it lies beyond the product's grid."""
+def _read(path: Path, step: int) -> IceMap:
+    """Read one map. A cell is land if half of what it is interpolated from is, or if it lies beyond the file's grid."""
     with opened(path) as file:
-        siconc = floats(file[VARIABLE][step]).ravel()
-        land = np.ma.filled(file["status_flag"][step], 0).ravel() & _LAND_OR_LAKE > 0
-        metres = 1000 if getattr(file["xc"], "units", "km") == "km" else 1
+        to_percent, _ = conversion(getattr(file[VARIABLE], "units", "%"), "%", path)
+        step_or_all = step if file[VARIABLE].ndim == 3 else slice(None)
+        siconc = floats(file[VARIABLE][step_or_all]).ravel() * to_percent
+        flags = np.nan_to_num(floats(file["status_flag"][step_or_all])).ravel()
+        metres, _ = conversion(getattr(file["xc"], "units", "km"), "m", path)
         axes = (tuple((floats(file[name][:]) * metres).tolist()) for name in ("yc", "xc"))
         weights = _weights(_projection(file), *axes)
+    land = flags.astype(int) & _LAND_OR_LAKE > 0
+    if np.isnan(siconc).any():  # an average of flags may end on any bits, but land and lakes have no concentration
+        land &= np.isnan(siconc)
     shape = polar.Y.size, polar.X.size
     siconc[land | (siconc < 0) | (siconc > 100.5)] = np.nan
     is_land = (weights @ ~land < 0.5).reshape(shape)

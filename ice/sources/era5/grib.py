@@ -1,11 +1,12 @@
-"""ERA5 in GRIB, through ecCodes. Messages are found by their place in the file, so no index file is written."""
+"""Read ERA5 in GRIB, through ecCodes. Messages are found by their place in the file, so no index file is written."""
 
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -13,8 +14,19 @@ from ice.core.errors import InputError, UnreadableError, needs_extra, reading
 from ice.core.grids.regrid import standard_order, wrap
 from ice.core.grids.space import Grid
 from ice.sources.era5.fields import Field, northern_rows
+from ice.sources.era5.names import short_name
+from ice.sources.io.time_axis import LONGEST_MONTH, SHORTEST_MONTH, Period
 
 _KEYS = ("cfVarName", "units", "level", "gridType", "md5GridSection", "validityDate", "validityTime")
+_USE_FINER = "Use monthly means, or finer steps"
+_MONTHLY_STREAMS = {"moda": Period.MONTH, "mnth": Period.HOURS}  # means of days, and means by hour of day
+
+
+class _Message(NamedTuple):
+    level: int
+    stamp: np.datetime64
+    offset: int
+    preliminary: bool
 
 
 def scan(path: Path) -> list[Field]:
@@ -24,29 +36,73 @@ def scan(path: Path) -> list[Field]:
             name, units, level, kind, grid, date, time = (eccodes.codes_get(message, key) for key in _KEYS)
             if kind != "regular_ll":
                 raise InputError(path, f"is on a '{kind}' grid", "Ask for a regular latitude-longitude grid")
-            if eccodes.codes_is_defined(message, "stream") and eccodes.codes_get(message, "stream") == "moda":
-                date, time = eccodes.codes_get(message, "dataDate"), 0  # a monthly mean is dated by its start
+            stream = eccodes.codes_get(message, "stream") if eccodes.codes_is_defined(message, "stream") else ""
+            stamp = _day(date) + np.timedelta64(time // 100, "h")
+            if stream in _MONTHLY_STREAMS:
+                stamp = _month(eccodes.codes_get(message, "dataDate"), path)
+                stamp += np.timedelta64(0 if stream == "moda" else time // 100, "h")
             if grid not in layouts:
                 shape = eccodes.codes_get(message, "Nj"), eccodes.codes_get(message, "Ni")
                 lat, lon = (eccodes.codes_get_array(message, key).reshape(shape) for key in ("latitudes", "longitudes"))
                 layouts[grid] = lat[:, 0].copy(), lon[0].copy()
-            stamp = f"{date // 10_000}-{date // 100 % 100:02d}-{date % 100:02d}T{time // 100:02d}"
-            found[name, units, grid].append((level, stamp, int(eccodes.codes_get(message, "offset"))))
+            version = eccodes.codes_get(message, "expver") if eccodes.codes_is_defined(message, "expver") else ""
+            offset = int(eccodes.codes_get(message, "offset"))
+            found[name, units, grid, stream].append(_Message(level, stamp, offset, version == "0005"))
             eccodes.codes_release(message)
     if not found:
         raise InputError(path, "holds no GRIB message", "Download it again")
-    return [_field(path, name, units, *layouts[grid], messages) for (name, units, grid), messages in found.items()]
+    return [
+        _field(path, name, units, stream, *layouts[grid], own) for (name, units, grid, stream), own in found.items()
+    ]
+
+
+def _day(date: int) -> np.datetime64:
+    return np.datetime64(f"{date // 10_000}-{date // 100 % 100:02d}-{date % 100:02d}")
+
+
+def _month(date: int, path: Path) -> np.datetime64:
+    """The month of a monthly mean. It is dated on the first, or if it is an accumulation, on the evening before."""
+    next_day = _day(date) + 1
+    month = next_day.astype("datetime64[M]")
+    if next_day - month > np.timedelta64(1, "D"):
+        raise InputError(path, f"has a mean of several months, dated {_day(date)}", _USE_FINER)
+    return month
 
 
 def _field(
-    path: Path, name: str, units: str, lat: np.ndarray, lon: np.ndarray, messages: list[tuple[int, str, int]]
+    path: Path, name: str, units: str, stream: str, lat: np.ndarray, lon: np.ndarray, messages: list[_Message]
 ) -> Field:
-    lowest = max(level for level, _, _ in messages)
-    stamps, offsets = zip(*((stamp, offset) for level, stamp, offset in messages if level == lowest), strict=True)
+    lowest = max(message.level for message in messages)
+    messages = [message for message in messages if message.level == lowest]
     kept = np.arange(lat.size)[northern_rows(lat)]
     rows, columns = standard_order(lat[kept], lon)
-    read = functools.partial(_read, path, np.array(offsets), kept[rows], columns, lon.size)
-    return Field(path, name, units, Grid(lat[kept[rows]], wrap(lon)[columns]), np.array(stamps, "datetime64[m]"), read)
+    offsets = np.array([message.offset for message in messages])
+    times = np.array([message.stamp for message in messages], "datetime64[m]")
+    preliminary = frozenset(step for step, message in enumerate(messages) if message.preliminary)
+    return Field(
+        path,
+        short_name(name),
+        units,
+        Grid(lat[kept[rows]], wrap(lon)[columns]),
+        times,
+        functools.partial(_read, path, offsets, kept[rows], columns, lon.size),
+        period=_period(times, stream, path),
+        level=lowest or None,
+        is_preliminary=functools.partial(operator.contains, preliminary),
+    )
+
+
+def _period(times: np.ndarray, stream: str, path: Path) -> Period:
+    """Find the period of the steps from their stream and their spacing. cdo's means in GRIB keep no bounds."""
+    days = np.diff(np.unique(times)) / np.timedelta64(1, "D")
+    if days.size and days.min() > LONGEST_MONTH:
+        is_seasonal = (abs(days - 91) < 5).mean() >= 0.5
+        if is_seasonal or stream not in _MONTHLY_STREAMS:
+            fault = f"has steps {days.min():.0f} days or more apart, as seasonal or annual means are"
+            raise InputError(path, fault, _USE_FINER)
+    if stream in _MONTHLY_STREAMS:
+        return _MONTHLY_STREAMS[stream]
+    return Period.MONTH if days.size and days.min() >= SHORTEST_MONTH else Period.UNKNOWN
 
 
 def _read(
@@ -63,11 +119,13 @@ def _read(
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, BinaryIO]]:
+def _opened(path: Path) -> Iterator[tuple[Any, BinaryIO, NamedTuple]]:
     with needs_extra("grib", path):
         import eccodes
     try:
         with reading(path, "GRIB"), path.open("rb", buffering=0) as file:
             yield eccodes, file
+    except eccodes.PrematureEndOfFileError as error:
+        raise UnreadableError(path, "is truncated: it ends within a GRIB message", "Download it again") from error
     except eccodes.CodesInternalError as error:
         raise UnreadableError(path, f"cannot be read as GRIB ({error})", "Download it again") from error

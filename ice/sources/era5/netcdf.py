@@ -1,60 +1,176 @@
-"""ERA5 in NetCDF, from the old Climate Data Store (`time`, packed, `expver`) or the new (`valid_time`)."""
+"""Read ERA5 in NetCDF or Zarr: from the old or the new Climate Data Store, from NCAR, or after cdo or xarray."""
 
 import functools
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
+from ice.core.units import DAY, HOUR
+from ice.sources.chosen_months import read_axis_of_monthly_product
 from ice.sources.era5.fields import Field, northern_rows
+from ice.sources.era5.names import PARAMETERS, short_name
 from ice.sources.io.chunks import StoredMaps
-from ice.sources.io.netcdf import Axes, Times, find_axis, opened
+from ice.sources.io.netcdf import Axes, attribute, find_axis, floats, opened
+from ice.sources.io.time_axis import Period, TimeAxis
 
-_LEVELS = ("level", "pressure_level", "plev", "isobaricInhPa")
+_LEVELS = ("level", "lev", "pressure_level", "plev", "isobaricInhPa")
+_FORECAST_STEPS = ("step", "forecast_hour")
+_PRELIMINARY = "5"  # the `expver` of ERA5T
+_USE_FINER = "Use monthly means, or finer steps"
 
 
 def scan(path: Path) -> list[Field]:
     with opened(path) as file:
-        fields = [_field(file, variable, path) for variable in file.variables.values() if variable.ndim >= 3]
+        variables = [
+            variable
+            for name, variable in file.variables.items()
+            if variable.ndim >= (2 if short_name(name) in PARAMETERS else 3) and not name.endswith(("bnds", "bounds"))
+        ]
+        fields = [_field(file, variable, path) for variable in variables]
     if not fields:
-        raise InputError(path, "has no variable over time, latitude and longitude", "Use ERA5 files as they are issued")
+        raise InputError(path, "has no variable over time, latitude and longitude", "Leave it out of data.era5")
     return fields
 
 
 def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Field:
-    time = find_axis(file, variable, "time", "valid_time", "date")
-    if time is None:
-        raise InputError(path, f"has no time axis for {variable.name}", "Use ERA5 files as they are issued")
-    if time.name == "date":  # as 20240101, in the first months of the new store
-        stamps = [f"{date // 10_000}-{date // 100 % 100:02d}-{date % 100:02d}" for date in time[:].tolist()]
-    else:
-        stamps = _stamps(Times.of(time, path))
+    name = short_name(variable.name) if getattr(variable, "table", 128) == 128 else variable.name
+    time = _time(file, variable, path)
+    as_issued = _is_as_issued(file, variable, time)
+    axis = read_axis_of_monthly_product(file, time, path, as_issued)
+    if axis.period in (Period.SEASON, Period.YEAR, Period.YEARS):
+        remedy = _USE_FINER if axis.has_bounds else f"{_USE_FINER}. If these are single months, give time its bounds"
+        raise InputError(path, f"has {axis.period.value} steps", remedy)
+    method = _method_over_time(variable, name, path)
+    step_type = getattr(variable, "GRIB_stepType", "")
+    is_monthly_product = step_type.startswith("avg") or re.search("moda|mnth", attribute(file, "history"))
+
     axes = Axes(file, variable, path, northern_rows)
-    index: dict[str, int | slice] = dict(zip(axes.names, (axes.kept_rows, slice(None)), strict=True))
-    for name in set(variable.dimensions) - {time.name, "expver", *axes.names}:
+    index, level = _index(file, variable, path, (*time.dimensions, *axes.names))
+    index |= dict(zip(axes.names, (axes.kept_rows, slice(None)), strict=True))
+    versions = np.argsort(file["expver"][:]).tolist() if "expver" in variable.dimensions else [0]
+    read: Callable[[Sequence[int]], Iterator[np.ndarray]]
+    if time.ndim:
+        stored = [StoredMaps.of(variable, path, time.dimensions[0], {**index, "expver": one}) for one in versions]
+        read = functools.partial(_read, stored, axes)
+    else:
+        stored = []
+        read = functools.partial(_read_only_map, path, variable.name, [index[one] for one in variable.dimensions], axes)
+    return Field(
+        path,
+        name,
+        str(getattr(variable, "units", "")),
+        axes.grid,
+        _times(axis),
+        read,
+        period=Period.HOURS if "mnth" in attribute(file, "history") and as_issued else axis.period,
+        snapshots=as_issued and not is_monthly_product and step_type in ("instant", "accum"),
+        averages_hours=step_type == "accum" or axis.averaged_from is Period.HOURS,
+        summed=_share_summed(file, time, axis) if method == "sum" else 0.0,
+        level=level,
+        is_preliminary=_preliminary(file, stored),
+        generated=bool(getattr(file, "generated", False)),
+        suits_threads=bool(stored) and stored[0].missing is not None,
+    )
+
+
+def _time(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> netCDF4.Variable:
+    """Find the time at which each step is valid. After cfgrib, `time` is the start of a forecast instead."""
+    if any(file.dimensions[name].size > 1 for name in _FORECAST_STEPS if name in variable.dimensions):
+        fault = f"has {variable.name} by the start and the hour of a forecast, not along one time axis"
+        raise InputError(path, fault, "Use the GRIB file, monthly means, or the Data Store's NetCDF")
+    found = [file.variables.get("valid_time"), find_axis(file, variable, "time", "date"), file.variables.get("time")]
+    for time in found:
+        if time is not None and time.ndim <= 1 and set(time.dimensions) <= set(variable.dimensions):
+            return time
+    raise InputError(path, f"has no time axis for {variable.name}", "Give it one, or leave it out of data.era5")
+
+
+def _is_as_issued(file: netCDF4.Dataset, variable: netCDF4.Variable, time: netCDF4.Variable) -> bool:
+    """Whether no one has averaged the file, which drops the new store's `expver` and the old store's packing."""
+    history = attribute(file, "history")
+    is_new = "expver" in file.variables and file["expver"].dimensions == time.dimensions != ()
+    is_old = "grib_to_netcdf" in history and variable.dtype == np.int16
+    return (is_new or is_old) and "cdo" not in history and "cell_methods" not in variable.ncattrs()
+
+
+def _method_over_time(variable: netCDF4.Variable, name: str, path: Path) -> str:
+    """Find the last statistic that was taken over time, and refuse one that no monthly mean can be made from."""
+    methods = re.findall(r"time: (\w+)", getattr(variable, "cell_methods", ""))
+    if name in PARAMETERS:
+        allowed = {"mean", "avg", "average", "point", *(["sum"] if PARAMETERS[name].amount else [])}
+        if other := set(methods) - allowed:
+            raise InputError(path, f"holds the {min(other)} of {variable.name} over time, not its mean", "Use means")
+    return methods[-1] if methods else ""
+
+
+def _share_summed(file: netCDF4.Dataset, time: netCDF4.Variable, axis: TimeAxis) -> float:
+    """The share of a step's hours that went into its sum: a sixth, if cdo added up every sixth hour's total."""
+    if axis.averaged_from is not Period.HOURS:
+        return 1.0 if axis.has_bounds or axis.period is not Period.HOURS else 0.0
+    bounds = file[getattr(time, "bounds", f"{time.name}_bnds")]
+    edges = axis.calendar.days(floats(bounds[...]).reshape(-1, 2), getattr(bounds, "units", time.units))
+    spacing = np.median(axis.lengths - (edges[:, 1] - edges[:, 0])) * DAY
+    return min(1.0, HOUR / spacing) if spacing > 0 else 1.0
+
+
+def _times(axis: TimeAxis) -> np.ndarray:
+    if axis.period in (Period.MONTH, Period.DAYS):
+        return np.where(axis.month_counts == 1, axis.times, np.datetime64("NaT"))
+    return axis.times
+
+
+def _index(
+    file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path, known: tuple[str, ...]
+) -> tuple[dict[str, int | slice], float | None]:
+    """Choose a position along each further dimension, and give the pressure of the level nearest to the surface."""
+    index: dict[str, int | slice] = {}
+    level = None
+    for name in set(variable.dimensions) - {"expver", *known}:
         if name in _LEVELS and name in file.variables:
-            index[name] = int(file[name][:].argmax())  # nearest to the surface
+            levels = floats(file[name][:])
+            index[name] = int(levels.argmax())
+            level = float(levels.max() / 100 if getattr(file[name], "units", "") == "Pa" else levels.max())
         elif file.dimensions[name].size == 1:
             index[name] = 0
         else:
-            raise InputError(path, f"has the extra dimension '{name}'", "Use the reanalysis, not its ensemble members")
-    versions = np.argsort(file["expver"][:]).tolist() if "expver" in variable.dimensions else [0]
-    stored = [StoredMaps.of(variable, path, time.name, {**index, "expver": version}) for version in versions]
-    read = functools.partial(_read, stored, axes)
-    times, generated = np.array(stamps, "datetime64[m]"), bool(getattr(file, "generated", False))
-    name, units = variable.name.lower(), getattr(variable, "units", "")
-    return Field(path, name, units, axes.grid, times, read, generated, suits_threads=stored[0].missing is not None)
+            remedy = "Use the reanalysis, not its ensemble members" if name == "number" else "Choose one along it"
+            raise InputError(path, f"has the extra dimension '{name}'", remedy)
+    return index, level
 
 
-@functools.lru_cache(maxsize=1)  # a file's variables have one axis
-def _stamps(times: Times) -> list[str]:
-    return [date.isoformat() for date in times.dates()]
+def _preliminary(file: netCDF4.Dataset, stored: list[StoredMaps]) -> Callable[[int], bool]:
+    """Make the function that says whether a step is ERA5T."""
+    if len(stored) > 1:
+        return functools.partial(_is_blank, stored[0])
+    versions = np.asarray(file["expver"][...] if "expver" in file.variables else "")
+    versions = netCDF4.chartostring(versions) if versions.dtype == "S1" else versions
+    marked = [str(version).lstrip("0") == _PRELIMINARY for version in versions.flat]
+    return _always if all(marked) else functools.partial(operator.contains, frozenset(np.flatnonzero(marked).tolist()))
+
+
+def _always(step: int) -> bool:
+    return True
+
+
+def _is_blank(stored: StoredMaps, step: int) -> bool:
+    return all(np.isnan(values).all() for values in stored.read([step]))
+
+
+def _read_only_map(
+    path: Path, name: str, index: list[int | slice], axes: Axes, steps: Sequence[int]
+) -> Iterator[np.ndarray]:
+    with opened(path) as file:
+        values = floats(file[name][tuple(index)])
+    yield axes.ordered(values)
 
 
 def _read(versions: list[StoredMaps], axes: Axes, steps: Sequence[int]) -> Iterator[np.ndarray]:
-    """Where there are two experiment versions, the final one (1) is taken, else the preliminary one (5)."""
+    """Read some steps. Of two experiment versions the final one (1) is taken, or else the preliminary one (5)."""
     for *preferred, last in zip(*(_maps(stored, steps) for stored in versions), strict=True):
         yield axes.ordered(next((values for values in preferred if not np.isnan(values).all()), last))
 

@@ -1,6 +1,7 @@
-"""From ERA5's variables to the predictors of the paper's Table 3.1, as monthly means on the polar grid."""
+"""Turn ERA5's variables into the predictors of the paper's Table 3.1, as monthly means on the polar grid."""
 
 import functools
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,12 +14,17 @@ from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
 from ice.core.grids.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
 from ice.core.grids.space import Grid
-from ice.core.variables import ICE_PREDICTORS
-from ice.sources.era5.fields import Field
-from ice.sources.era5.months import Steps, mean_of, steps_by_month
+from ice.core.variables import ICE_PREDICTORS, PRECIPITATION, Variable
+from ice.sources.era5.fields import Field, arctic_mean
+from ice.sources.era5.months import Sampling, Steps, mean_of, steps_by_month
+from ice.sources.era5.names import PARAMETERS
+from ice.sources.era5.rates import units_remedy
+
+log = logging.getLogger(__name__)
 
 ARCTIC_CIRCLE = 66.6
 MOST_SEA_AS_LAND = 0.5
+Recipe = tuple[Steps, ...]  # the steps of the one or two variables that give a predictor
 _ARCTIC = Grid(np.array([ARCTIC_CIRCLE, 90]), np.arange(360.0))
 
 
@@ -35,13 +41,13 @@ def _rain(total: np.ndarray, snow: np.ndarray) -> np.ndarray:
 # For each predictor, the sets of variables that give it, best first, and how a pair is combined.
 _RECIPES: dict[str, list[tuple[str, ...]]] = {
     "ps": [("sp",)],
-    "sfcWind": [("si10",), ("u10", "v10")],  # from monthly u and v, the speed is too low
+    "sfcWind": [("si10",), ("u10", "v10")],
     "huss": [("d2m", "sp"), ("q",)],
     "tas": [("t2m",)],
-    "rsds": [("avg_sdswrf",), ("msdwswrf",), ("ssrd",)],
-    "rlds": [("avg_sdlwrf",), ("msdwlwrf",), ("strd",)],
-    "prra": [("avg_tprate", "avg_tsrwe"), ("mtpr", "msr"), ("tp", "sf")],
-    "prsn": [("avg_tsrwe",), ("msr",), ("sf",)],
+    "rsds": [("avg_sdswrf",), ("ssrd",)],
+    "rlds": [("avg_sdlwrf",), ("strd",)],
+    "prra": [("avg_tprate", "avg_tsrwe"), ("tp", "sf"), ("tp", "avg_tsrwe"), ("avg_tprate", "sf")],
+    "prsn": [("avg_tsrwe",), ("sf",)],
     "tos": [("sst",)],
 }
 _PAIRS: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
@@ -56,7 +62,7 @@ class MonthFields:
     """The ERA5 steps behind each predictor in one month."""
 
     month: int
-    recipes: dict[str, tuple[Steps, ...]]
+    recipes: dict[str, Recipe]
 
     @property
     def fields(self) -> list[Field]:
@@ -68,11 +74,20 @@ class MonthFields:
         for name, recipe in self.recipes.items():
             if len(recipe) == 1:
                 values = mean(recipe[0])
-            elif name != "prra" and len(recipe[0].times) > 1 and np.array_equal(recipe[0].times, recipe[1].times):
+            elif name != "prra" and _step_by_step(recipe):
                 values = mean_of(map(_PAIRS[name], recipe[0].maps(), recipe[1].maps()))  # they are not linear
             else:
                 values = _PAIRS[name](*map(mean, recipe))
-            yield name, self._on_polar_grid(name, values, recipe[0].fields[0], x, y, ocean)
+            field = recipe[0].fields[0]
+            on_polar_grid = self._on_polar_grid(name, values, field, x, y, ocean)
+            if name == "prra":
+                self._check_mean(PRECIPITATION, mean(recipe[0]), field)
+            self._check_mean(ICE_PREDICTORS[name], values, field)
+            ICE_PREDICTORS[name].check(on_polar_grid, field.path)
+            yield name, on_polar_grid
+
+    def _check_mean(self, variable: Variable, values: np.ndarray, field: Field) -> None:
+        variable.check_mean(max(arctic_mean(values, field.grid), 0), field.path, self.month, units_remedy(field))
 
     def _on_polar_grid(
         self, name: str, values: np.ndarray, field: Field, x: np.ndarray, y: np.ndarray, ocean: np.ndarray
@@ -88,12 +103,11 @@ class MonthFields:
             values = fill_from_nearest(values)
         np.copyto(values, 0, where=values < 0)
         np.copyto(values, np.nan, where=~wanted)
-        ICE_PREDICTORS[name].check(values, field.path)
         return values
 
 
 def by_month(fields: list[Field]) -> dict[int, MonthFields]:
-    """The predictors that each month has in full. Files that do not cover the Arctic are refused."""
+    """Find the predictors that each month has in full. Files that do not cover the Arctic are refused."""
     by_name, onto_arctic = defaultdict(list), functools.cache(lambda grid: grid.onto(_ARCTIC))
     for field in fields:
         try:
@@ -103,19 +117,77 @@ def by_month(fields: list[Field]) -> dict[int, MonthFields]:
             raise InputError(field.path, f"does not cover the Arctic: {error}", remedy) from None
         by_name[field.name].append(field)
 
-    steps = {name: steps_by_month(own) for name, own in by_name.items()}
-    found: dict[int, dict[str, tuple[Steps, ...]]] = defaultdict(dict)
-    for predictor, recipes in _RECIPES.items():
-        for recipe in recipes:
-            for month in set.intersection(*(set(steps.get(name, ())) for name in recipe)):
-                found[month].setdefault(predictor, _on_one_grid(tuple(steps[name][month] for name in recipe)))
+    if levels := [field.level for field in by_name.get("q", ()) if field.level]:
+        by_name["q"] = [field for field in by_name["q"] if field.level in (None, max(levels))]
+    recipes = [recipe for own in _RECIPES.values() for recipe in own if set(recipe) <= by_name.keys()]
+    steps = {name: steps_by_month(by_name[name]) for name in sorted(set().union(*recipes))}
+    found: dict[int, dict[str, Recipe]] = defaultdict(dict)
+    for predictor in _RECIPES:
+        for month, recipe in _one_kind_throughout(predictor, steps).items():
+            found[month][predictor] = _on_one_grid(recipe)
     if not found:
         fault = f"gives no whole month of any predictor; the variables are {', '.join(by_name)}"
-        raise InputError(fields[0].path, fault, "See docs/formats.md for those that are needed")
-    return {month: MonthFields(month, recipes) for month, recipes in sorted(found.items())}
+        raise InputError(fields[0].path, fault, "See docs/seaice-inputs.md for those that are needed")
+    whole = {month: MonthFields(month, own) for month, own in sorted(found.items())}
+    _name_the_unused(fields, whole)
+    return whole
 
 
-def _on_one_grid(recipe: tuple[Steps, ...]) -> tuple[Steps, ...]:
+def _one_kind_throughout(predictor: str, steps: dict[str, dict[int, Steps]]) -> dict[int, Recipe]:
+    """Choose each month's variables. Kinds that differ in value are never spliced: one must cover every month."""
+    kinds: dict[str, dict[int, Recipe]] = defaultdict(dict)
+    for names in _RECIPES[predictor]:
+        for month in sorted(set.intersection(*(set(steps.get(name, ())) for name in names))):
+            recipe = tuple(steps[name][month] for name in names)
+            kinds[_kind(recipe)].setdefault(month, recipe)
+    every_month = set().union(*kinds.values())
+    for own in kinds.values() or [{}]:
+        if own.keys() == every_month:
+            return own
+    most, *others = sorted(kinds.values(), key=len, reverse=True)
+    other = next(own for own in others if own.keys() - most.keys())
+    month, other_month = min(most.keys() - other.keys()), min(other.keys() - most.keys())
+    fault = (
+        f"gives {ICE_PREDICTORS[predictor].long_name} in {months.label(other_month)} from "
+        f"{_described(other[other_month])}, but {most[month][0].fields[0].path} gives it in {months.label(month)} from "
+        f"{_described(most[month])}. The two are different products, so a splice would put a jump in the record"
+    )
+    raise InputError(other[other_month][0].fields[0].path, fault, "Download the same variables for every month")
+
+
+def _kind(recipe: Recipe) -> str:
+    """Name what sets a recipe's values apart from those of the other recipes for its predictor."""
+    name = recipe[0].fields[0].name
+    # A mean wind's speed is less than the mean of its speeds, and the more so, the longer the mean.
+    if name == "u10" and not (recipe[0].sampling is Sampling.HOURS and _step_by_step(recipe)):
+        return _described(recipe)
+    return "humidity aloft" if name == "q" else ""
+
+
+def _described(recipe: Recipe) -> str:
+    return f"{recipe[0].sampling.value} of {' and '.join(steps.fields[0].name for steps in recipe)}"
+
+
+def _step_by_step(pair: Recipe) -> bool:
+    return len(pair[0].times) > 1 and np.array_equal(pair[0].times, pair[1].times)
+
+
+def _name_the_unused(fields: list[Field], whole: dict[int, MonthFields]) -> None:
+    used = {(field.path, field.name) for month in whole.values() for field in month.fields}
+    unused: dict[str, list[str]] = defaultdict(list)
+    for field in fields:
+        if (field.path, field.name) not in used:
+            unused[field.name].append(field.path.name)
+    for name, files in unused.items():
+        more = f" and {len(files) - 6} more files" if len(files) > 6 else ""
+        if name in PARAMETERS:
+            why = "it has no whole month, lacks the variable that goes with it, or gives way to a better source"
+        else:
+            why = "it gives none of the nine predictors; name fields of your own under data.predictors"
+        log.warning("%s in %s%s is not used: %s", name, ", ".join(files[:6]), more, why)
+
+
+def _on_one_grid(recipe: Recipe) -> Recipe:
     first, *others = (field for steps in recipe for field in steps.fields)
     for field in others:
         if not field.grid.matches(first.grid):

@@ -1,54 +1,126 @@
-"""A table of monthly area means, in place of gridded ERA5."""
+"""Read a table of monthly area means, in place of gridded ERA5."""
 
 import datetime
+import logging
+import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.variables import DAY, ICE_PREDICTORS
+from ice.core.units import conversion, converts
+from ice.core.variables import ICE_PREDICTORS
 from ice.sources.io.tables import Table
+from ice.sources.whole_months import last_day_of
 
-# The columns of the paper's own table, and the factor from their units to ours.
+log = logging.getLogger(__name__)
+
+# The columns of the paper's own table, with the predictor and the units of each.
+_PAPER_COLUMNS = {
+    "surface_pressure": ("ps", "hPa"),
+    "wind_10m": ("sfcWind", "m s-1"),
+    "specific_humidity": ("huss", "g kg-1"),
+    "t2m": ("tas", "K"),
+    "sw_down": ("rsds", "W m-2"),
+    "lw_down": ("rlds", "W m-2"),
+    "rainfall": ("prra", "mm day-1"),
+    "snowfall": ("prsn", "mm day-1"),
+    "sst": ("tos", "K"),
+}
 _COLUMNS = {
-    "surface_pressure": ("ps", 100.0),
-    "wind_10m": ("sfcWind", 1.0),
-    "specific_humidity": ("huss", 1e-3),
-    "t2m": ("tas", 1.0),
-    "sw_down": ("rsds", 1.0),
-    "lw_down": ("rlds", 1.0),
-    "rainfall": ("prra", 1 / DAY),
-    "snowfall": ("prsn", 1 / DAY),
-    "sst": ("tos", 1.0),
-} | {name.lower(): (name, 1.0) for name in ICE_PREDICTORS}
+    **_PAPER_COLUMNS,
+    **{name.lower(): (name, variable.units) for name, variable in ICE_PREDICTORS.items()},
+    "sp": ("ps", "Pa"),
+    "si10": ("sfcWind", "m s-1"),
+}
+# Units that a column may have without saying so, as no value is plausible in two of them.
+_EVIDENT_UNITS = {"ps": ("Pa", "hPa"), "huss": ("1", "g kg-1"), "tas": ("K", "degC"), "tos": ("K", "degC")}
+_DATE_COLUMNS = ("date", "time", "valid_time")
 _FORMATS = ("%Y %m", "%Y %m %d", "%Y%m", "%Y%m%d", "%m %Y", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
 _NAMED_FORMATS = ("%b %Y", "%b %y", "%Y %b", "%d %b %Y", "%d %b %y", "%b %d %Y")
 
 
 def read_area_means(path: Path) -> pd.DataFrame:
-    """A column for each predictor that the table has, in our units, by month number. Other columns are ignored."""
-    table = Table(path, ["date"])
-    means = {
-        name: table.numbers(column) * factor for column, (name, factor) in _COLUMNS.items() if column in table.cells
-    }
+    """Read a column for each predictor that the table has, in our units, by month number. Missing values are NaN.
+
+    Units may stand after a column's name, as in `t2m (°C)`, or in a row under the header.
+    """
+    table = Table(path, ["|".join(_DATE_COLUMNS)])
+    date_column = next(name for name in _DATE_COLUMNS if name in table.cells)
+    row_of_units = _take_row_of_units(table, date_column)
+    dates = pd.Series(_months(table, date_column), table.cells.index)
+    means: dict[str, pd.Series] = {}
+    unused = []
+    for column in table.cells.columns.drop(date_column):
+        known, stated = _name_and_units(table.headers[column])
+        if known is None or table.measurements(column).isna().all():
+            unused.append(table.headers[column])
+            continue
+        name, usual = _COLUMNS[known]
+        stated = stated or row_of_units.get(column, "")
+        values = _in_our_units(table, column, name, [stated] if stated else [usual, *_EVIDENT_UNITS.get(name, ())], dates)
+        if not np.allclose(means.setdefault(name, values), values, rtol=1e-4, atol=0, equal_nan=True):
+            raise InputError(path, f"gives {ICE_PREDICTORS[name].long_name} in two columns that differ", "Keep one")
     if not means:
-        raise InputError(path, "has no predictor column", f"Name them {', '.join(list(_COLUMNS)[:9])}")
-    found = pd.DataFrame(means).mask(lambda values: values < 0).dropna(axis="columns", how="all")  # negative: missing
-    return found.set_axis(_months(table)).sort_index()
+        raise InputError(path, "has no predictor column with values", f"Name them {', '.join(_PAPER_COLUMNS)}")
+    if unused:
+        remedy = "name series of your own under data.predictors"
+        log.warning("%s: columns that are empty or no ERA5 predictor are not used: %s; %s", path, ", ".join(unused), remedy)
+    in_order = {name: means[name] for name in ICE_PREDICTORS if name in means}
+    return pd.DataFrame(in_order).set_axis(dates.tolist()).sort_index()
 
 
-def _months(table: Table) -> list[int]:
-    """Rows are months, so of two readings of 01/02/1979 the right one gives no month twice."""
-    words = (
-        table.names("date").str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True).str.replace(r"[-/., ]+", " ", regex=True)
-    )
+def _take_row_of_units(table: Table, date_column: str) -> dict[str, str]:
+    """Remove the first row and return its cells, if it has no date."""
+    first = table.cells.iloc[0]
+    if re.search(r"\d", first[date_column]) or first.str.fullmatch(r"-?\d+[.,]\d+").any() or len(table.cells) == 1:
+        return {}
+    table.cells = table.cells.iloc[1:]
+    return first.str.strip("()[] ").to_dict()
+
+
+def _name_and_units(header: str) -> tuple[str | None, str]:
+    """Split a header such as `SW down (W/m2)` or `t2m_degC` into a known column's name and the units."""
+    for name, (predictor, _) in _COLUMNS.items():
+        spelling = name.replace("_", r"[\s_-]+")
+        if found := re.fullmatch(rf"{spelling}(?:\s*[(\[](.*)[)\]]|[\s_,]+(.*))?", header, re.IGNORECASE):
+            suffix = (found[2] or "").replace("_per_", "/").replace("_", " ")
+            if not suffix or converts(suffix, ICE_PREDICTORS[predictor].units):  # `t2m_anomaly` is another column
+                return name, found[1] or suffix
+    return None, ""
+
+
+def _in_our_units(table: Table, column: str, name: str, units: list[str], dates: pd.Series) -> pd.Series:
+    """Convert a column from whichever of `units` makes it plausible, and refuse the first value that is not."""
+    variable, given = ICE_PREDICTORS[name], table.measurements(column)
+    low, high = np.transpose([variable.mean_range(month) for month in dates])
+    lengths = [last_day_of(month).day for month in dates]
+    readings = {}
+    for one in units:
+        where = f"{table.path}: {table.headers[column]}"
+        factor, offset = np.transpose([conversion(one, variable.units, where, days) for days in lengths])
+        readings[one] = given * factor + offset
+    best = max(readings, key=lambda one: readings[one].between(low, high).sum())
+    fault = f"has an implausible magnitude for the Arctic mean of {variable.long_name} in {best}"
+    remedy = f"Correct the value, or give the units in the header, as in '{column} ({best})'"
+    table.refuse(column, given.notna() & ~readings[best].between(low, high), fault, remedy)
+    if best != units[0]:
+        log.info("%s: %s is in %s, by its magnitude", table.path, column, best)
+    return readings[best]
+
+
+def _months(table: Table, column: str) -> list[int]:
+    """Read the month of each row. Of two readings of 01/02/1979, the right one gives no month twice."""
+    words = table.names(column).str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True)
+    words = words.str.replace(r"[-/., ]+", " ", regex=True)
     words = words.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
     this_year = datetime.date.today().year
     parsed = [pd.to_datetime(words, format=form, errors="coerce") for form in (*_FORMATS, *_NAMED_FORMATS)]
     closest = max(parsed, key=lambda dates: (dates.count(), dates.dt.to_period("M").nunique()))
-    table.refuse("date", closest.isna(), "is not a date like the others", "Write it as 1979-01")
-    table.refuse("date", closest.dt.to_period("M").duplicated(), "repeats a month", "Give one row for each month")
+    table.refuse(column, closest.isna(), "is not a date like the others", "Write it as 1979-01")
+    table.refuse(column, closest.dt.to_period("M").duplicated(), "repeats a month", "Give one row for each month")
     readings = {
         tuple(months.number(date.year - 100 * (date.year > this_year), date.month) for date in dates)
         for dates in parsed
@@ -56,4 +128,7 @@ def _months(table: Table) -> list[int]:
     }
     if len(readings) > 1:
         raise InputError(table.path, "its dates can be read with the day or the month first", "Write them as 1979-01")
-    return list(readings.pop())
+    found = list(readings.pop())
+    if len(found) > 2 and np.diff(sorted(found)).min() >= 3:
+        raise InputError(table.path, "has rows that are seasons or years apart", "Give one row for each month")
+    return found

@@ -1,4 +1,4 @@
-"""CSV tables as people save them: any common separator and letter case, a title, empty rows."""
+"""Read CSV tables as people save them: any common separator and letter case, a title, empty rows."""
 
 import csv
 import gzip
@@ -6,8 +6,9 @@ import io
 import re
 import unicodedata
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,25 @@ def _column_names(cells: list[str]) -> list[str]:
     while names and not names[-1]:
         names.pop()
     return names
+
+
+class Header(NamedTuple):
+    lines_read: int
+    separator: str
+    names: list[str]  # in lower case, with underscores for spaces and hyphens
+    written: list[str]
+
+
+def find_header(lines: Iterable[str], required: Sequence[str], path: Path) -> Header:
+    """Read up to the line that names the `required` columns. A column with several names is given as `date|time`."""
+    for count, line in zip(range(1, HEADER_WITHIN + 1), lines, strict=False):
+        for separator in _SEPARATORS:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = _column_names(cells)
+            if all(set(column.split("|")) & set(names) for column in required):
+                return Header(count, separator, names, [cell.strip() for cell in cells])
+    wanted = ", ".join(column.partition("|")[0] for column in required)
+    raise InputError(path, f"has no header with the columns {wanted}", "Add or rename the columns")
 
 
 def without_codes(values: pd.Series) -> pd.Series:
@@ -64,21 +84,11 @@ class Table:
             if len(text) > MAX_CHARACTERS:
                 raise InputError(path, f"is longer than {MAX_CHARACTERS:,} characters", "Check the path")
             lines = io.StringIO(unicodedata.normalize("NFKC", text) if plain else text)
-            skipped, self.separator, names = self._find_header(lines, required)
+            skipped, self.separator, names, written = find_header(lines, required, path)
             reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
             rows = [(skipped + reader.line_num, [cell.strip() for cell in row]) for row in reader]
         self.cells = self._frame(rows, names)
-
-    def _find_header(self, lines: io.StringIO, required: Sequence[str]) -> tuple[int, str, list[str]]:
-        for count, line in zip(range(1, HEADER_WITHIN + 1), lines, strict=False):
-            for separator in _SEPARATORS:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-                names = _column_names(cells)
-                if set(required) <= set(names):
-                    return count, separator, names
-        raise InputError(
-            self.path, f"has no header with the columns {', '.join(required)}", "Add or rename the columns"
-        )
+        self.headers = dict(zip(names, written, strict=False))  # each column's name as the file has it
 
     def _frame(self, rows: list[tuple[int, list[str]]], names: list[str]) -> pd.DataFrame:
         named = [name for name in names if name]

@@ -71,7 +71,7 @@ def test_a_damaged_or_rechunked_cube_is_named(tmp_path):
         ("nt_200002_f13_v1.1_n.bin", lambda data: b"", "is truncated"),
         ("nt_200002_f13_v1.1_n.bin", lambda data: b"<!DOCTYPE html><html>", "is a web page"),
         ("nt_200002_f13_v1.1_n.bin", lambda data: bytes(len(data)), "another land mask"),
-        ("nt_200001_f17_v1.1_n.bin", lambda data: data[:-1] + b"2", "holds 2000-01, and so does"),
+        ("nt_200001_f17_v1.1_n.bin", lambda data: data[:-1] + b"2", "holds different values"),
         ("unnamed.bin", lambda data: data, "has no date"),
     ],
 )

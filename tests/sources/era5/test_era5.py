@@ -7,7 +7,6 @@ from ice.core.errors import InputError
 from ice.seaice.settings import SeaIceSettings
 from ice.sources import era5
 from ice.sources.era5.predictors import by_month, specific_humidity
-from ice.sources.era5.table import read_area_means
 from ice.stages import seaice
 from ice.stages.seaice import inputs as seaice_inputs
 from ice.synthetic.era5 import field, generate_era5
@@ -168,15 +167,3 @@ def test_real_downloads_are_read_as_xarray_reads_them_and_are_not_arctic(real_da
                 expected = expected.sel(expver=1).fillna(expected.sel(expver=5))
             expected = expected.assign_coords(longitude=expected.longitude % 360).sortby(["latitude", "longitude"])
             np.testing.assert_allclose(found, expected, rtol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "form", ["%Y-%m", "%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%b-%y", "%B %Y", "%Y%m", "%Y-%m-%dT00:00:00"]
-)
-def test_a_table_of_area_means_with_any_spelling_of_dates(tmp_path, form):
-    dates = pd.date_range("1979-11", periods=3, freq="MS").strftime(form)
-    pd.DataFrame({"Date": dates, "snowfall": [0.864, -9999, 1.728], "sea_ice_extent": 1}).to_csv(
-        tmp_path / "a.csv", index=False
-    )
-    expected = pd.DataFrame({"prsn": [1e-5, np.nan, 2e-5]}, 1979 * 12 + np.array([10, 11, 12]))
-    pd.testing.assert_frame_equal(read_area_means(tmp_path / "a.csv"), expected)

@@ -1,0 +1,82 @@
+"""Work out which day or month each map of a NetCDF file stands for."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import netCDF4
+import numpy as np
+
+from ice.core import months
+from ice.core.errors import InputError
+from ice.sources.chosen_months import read_axis_of_monthly_product
+from ice.sources.concentration import maps
+from ice.sources.io.netcdf import attribute, floats
+from ice.sources.io.time_axis import Period, TimeAxis, months_in_name, read_time_axis
+
+_RESOLUTIONS = {"P1M": Period.MONTH, "P01M": Period.MONTH, "P1D": Period.DAY, "P01D": Period.DAY}
+_USE_DAYS_OR_MONTHS = "Use the daily or monthly files from which it was made"
+
+
+class Date(NamedTuple):
+    month: int
+    day: int | None  # None for a monthly mean
+    averaged_days: range | None = None
+
+
+def dates_of(file: netCDF4.Dataset, path: Path, usual: Period | None = None) -> list[Date]:
+    """Date each step of a file. `usual` is the period of its product, for a file whose time axis does not show it."""
+    if "time" not in file.variables:
+        return [Date(*maps.date_in(path))]
+    axis = _time_axis(file, path, usual)
+    if axis.period is Period.DAY:
+        return list(map(Date, axis.months.tolist(), axis.days_of_month.tolist()))
+    is_part_of_a_month = axis.period is Period.DAYS and len(set(axis.months)) == len(axis.months)
+    if axis.period is Period.UNKNOWN:
+        fault = "does not say whether its time steps are days or months"
+        raise InputError(path, fault, "Give it time bounds, or the attribute time_coverage_resolution, P1D or P1M")
+    if not (axis.period is Period.MONTH or is_part_of_a_month) or axis.month_counts.max() > 1:
+        raise InputError(path, f"has {axis.period.value} steps, not daily or monthly ones", _USE_DAYS_OR_MONTHS)
+    return [Date(month, None, days) for month, days in zip(axis.months.tolist(), _averaged(file, axis), strict=True)]
+
+
+def check_name(dates: list[Date], path: Path) -> None:
+    """Refuse a file of one map whose name gives another date than its time axis."""
+    named = maps.dates_in(path.name)
+    if len(dates) == len(named) == 1 and dates[0].month != named[0][0]:
+        fault = f"has the date {months.label(dates[0].month)}, but its name says {months.label(named[0][0])}"
+        raise InputError(path, fault, "Correct its time axis, or else its name")
+
+
+def _time_axis(file: netCDF4.Dataset, path: Path, usual: Period | None) -> TimeAxis:
+    time, span = file["time"], months_in_name(path.name)
+    usual = usual or _RESOLUTIONS.get(attribute(file, "time_coverage_resolution"))
+    if time.size == 1:  # an average keeps the attributes of what went into it, so its name is the better clue
+        named = [Period.MONTH if day is None else Period.DAY for _, day in maps.dates_in(path.name)]
+        if attribute(file, "frequency") == "mon" or named == [Period.MONTH]:
+            usual = Period.MONTH
+        return read_time_axis(file, time, path, usual or next(iter(named), None), span)
+    if usual is Period.MONTH:
+        return read_axis_of_monthly_product(file, time, path)
+    return read_time_axis(file, time, path, named=span)
+
+
+def _averaged(file: netCDF4.Dataset, axis: TimeAxis) -> list[range | None]:
+    """The days that went into each monthly mean, where bounds show them.
+
+    cdo ends a mean's bounds on the date of its last day, unless the days had bounds of their own, as OSI SAF's have.
+    """
+    time = file["time"]
+    bounds = file.variables.get(getattr(time, "bounds", "time_bnds"))
+    if bounds is None or not axis.has_bounds:
+        return [None] * len(axis.months)
+    edges = axis.calendar.days(floats(bounds[...]).reshape(-1, 2), getattr(bounds, "units", time.units))
+    edges -= axis.calendar.start_of(axis.months)[:, None]
+    ends_on_last_date = "cdo" in attribute(file, "history") and "ice_conc" not in file.variables
+    found: list[range | None] = []
+    for (start, end), length in zip(edges, axis.calendar.length_of(axis.months), strict=True):
+        if not 0 <= start < end <= length + 1:
+            found.append(range(1, 2) if axis.period is Period.DAYS else None)
+            continue
+        last = int(end) + 1 if ends_on_last_date else int(np.ceil(end))
+        found.append(range(int(start) + 1, min(last, int(length)) + 1))
+    return found
