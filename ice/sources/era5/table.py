@@ -1,6 +1,5 @@
 """Read a table of monthly area means, in place of gridded ERA5."""
 
-import datetime
 import logging
 import re
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ice.core import months
 from ice.core.errors import InputError
 from ice.core.units import conversion, converts
 from ice.core.variables import ICE_PREDICTORS
@@ -38,8 +36,6 @@ _COLUMNS = {
 # Units that a column may have without saying so, as no value is plausible in two of them.
 _EVIDENT_UNITS = {"ps": ("Pa", "hPa"), "huss": ("1", "g kg-1"), "tas": ("K", "degC"), "tos": ("K", "degC")}
 _DATE_COLUMNS = ("date", "time", "valid_time")
-_FORMATS = ("%Y %m", "%Y %m %d", "%Y%m", "%Y%m%d", "%m %Y", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
-_NAMED_FORMATS = ("%b %Y", "%b %y", "%Y %b", "%d %b %Y", "%d %b %y", "%b %d %Y")
 
 
 def read_area_means(path: Path) -> pd.DataFrame:
@@ -50,7 +46,9 @@ def read_area_means(path: Path) -> pd.DataFrame:
     table = Table(path, ["|".join(_DATE_COLUMNS)])
     date_column = next(name for name in _DATE_COLUMNS if name in table.cells)
     row_of_units = _take_row_of_units(table, date_column)
-    dates = pd.Series(_months(table, date_column), table.cells.index)
+    dates = pd.Series(table.months(date_column), table.cells.index)
+    if len(dates) > 2 and np.diff(sorted(dates)).min() >= 3:
+        raise InputError(path, "has rows that are seasons or years apart", "Give one row for each month")
     means: dict[str, pd.Series] = {}
     unused = []
     for column in table.cells.columns.drop(date_column):
@@ -60,14 +58,18 @@ def read_area_means(path: Path) -> pd.DataFrame:
             continue
         name, usual = _COLUMNS[known]
         stated = stated or row_of_units.get(column, "")
-        values = _in_our_units(table, column, name, [stated] if stated else [usual, *_EVIDENT_UNITS.get(name, ())], dates)
+        values = _in_our_units(
+            table, column, name, [stated] if stated else [usual, *_EVIDENT_UNITS.get(name, ())], dates
+        )
         if not np.allclose(means.setdefault(name, values), values, rtol=1e-4, atol=0, equal_nan=True):
             raise InputError(path, f"gives {ICE_PREDICTORS[name].long_name} in two columns that differ", "Keep one")
     if not means:
         raise InputError(path, "has no predictor column with values", f"Name them {', '.join(_PAPER_COLUMNS)}")
     if unused:
         remedy = "name series of your own under data.predictors"
-        log.warning("%s: columns that are empty or no ERA5 predictor are not used: %s; %s", path, ", ".join(unused), remedy)
+        log.warning(
+            "%s: columns that are empty or no ERA5 predictor are not used: %s; %s", path, ", ".join(unused), remedy
+        )
     in_order = {name: means[name] for name in ICE_PREDICTORS if name in means}
     return pd.DataFrame(in_order).set_axis(dates.tolist()).sort_index()
 
@@ -109,26 +111,3 @@ def _in_our_units(table: Table, column: str, name: str, units: list[str], dates:
     if best != units[0]:
         log.info("%s: %s is in %s, by its magnitude", table.path, column, best)
     return readings[best]
-
-
-def _months(table: Table, column: str) -> list[int]:
-    """Read the month of each row. Of two readings of 01/02/1979, the right one gives no month twice."""
-    words = table.names(column).str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True)
-    words = words.str.replace(r"[-/., ]+", " ", regex=True)
-    words = words.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
-    this_year = datetime.date.today().year
-    parsed = [pd.to_datetime(words, format=form, errors="coerce") for form in (*_FORMATS, *_NAMED_FORMATS)]
-    closest = max(parsed, key=lambda dates: (dates.count(), dates.dt.to_period("M").nunique()))
-    table.refuse(column, closest.isna(), "is not a date like the others", "Write it as 1979-01")
-    table.refuse(column, closest.dt.to_period("M").duplicated(), "repeats a month", "Give one row for each month")
-    readings = {
-        tuple(months.number(date.year - 100 * (date.year > this_year), date.month) for date in dates)
-        for dates in parsed
-        if dates.notna().all() and dates.dt.to_period("M").is_unique
-    }
-    if len(readings) > 1:
-        raise InputError(table.path, "its dates can be read with the day or the month first", "Write them as 1979-01")
-    found = list(readings.pop())
-    if len(found) > 2 and np.diff(sorted(found)).min() >= 3:
-        raise InputError(table.path, "has rows that are seasons or years apart", "Give one row for each month")
-    return found

@@ -1,6 +1,7 @@
 """Read CSV tables as people save them: any common separator and letter case, a title, empty rows."""
 
 import csv
+import datetime
 import gzip
 import io
 import re
@@ -13,12 +14,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ice.core import months
 from ice.core.errors import InputError, reading
 
 MAX_CHARACTERS = 200_000_000
 HEADER_WITHIN = 100  # lines
 _SEPARATORS = ",;\t|"
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null"]
+_DATE_FORMATS = ["%Y %m", "%Y %m %d", "%Y%m", "%Y%m%d", "%m %Y", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y"]
+_DATE_FORMATS += ["%b %Y", "%b %y", "%Y %b", "%d %b %Y", "%d %b %y", "%b %d %Y"]
 _NINES = [10**digits - last for digits in range(2, 9) for last in (1, 0.1, 0.01, 0.001)]  # 99, 99.9, ... 9999.99, ...
 _INTEGER_LIMITS = [-32_768, -32_767, 32_767, 65_535, -(2**31), 2**31]
 _CODES = [*(-code for code in _NINES if code >= 999), 9999, 9999.9, 9999.99, *_INTEGER_LIMITS]
@@ -67,6 +71,15 @@ def without_codes(values: pd.Series) -> pd.Series:
     low, high = values[~doubtful].min(), values[~doubtful].max()
     margin = (high - low) / 2
     return values.mask(doubtful & ((values < low - margin) | (values > high + margin)))
+
+
+def _dates(words: pd.Series, form: str) -> pd.Series:
+    """The month number of each date that is written in this form. A two-digit year is never in the future."""
+    dates = pd.to_datetime(words, format=form, errors="coerce")
+    years = dates.dt.year
+    if "%y" in form:
+        years = years.mask(years > datetime.date.today().year, years - 100)
+    return months.number(years, dates.dt.month)
 
 
 class Table:
@@ -132,6 +145,24 @@ class Table:
         values = self.numbers(column)
         self.refuse(column, ~values.between(low, high) | (values % 1 != 0), f"is not from {low} to {high}")
         return values.astype(int)
+
+    def months(self, column: str) -> list[int]:
+        """Read dates in any common spelling as month numbers, where each row is a month.
+
+        Of two readings of 01/02/1979, the right one is that which gives no month twice.
+        """
+        words = self.names(column).str.replace(r"[T ]\d\d?:\d\d.*$", "", regex=True)
+        words = words.str.replace(r"[-/., ]+", " ", regex=True)
+        words = words.str.replace(r"([A-Za-z]{3})[A-Za-z]+", r"\1", regex=True)
+        parsed = [_dates(words, form) for form in _DATE_FORMATS]
+        closest = max(parsed, key=lambda dates: (dates.count(), dates.nunique()))
+        self.refuse(column, closest.isna(), "is not a date like the others", "Write it as 1979-01")
+        self.refuse(column, closest.duplicated(), "repeats a month", "Give one row for each month")
+        readings = {tuple(dates.astype(int)) for dates in parsed if dates.notna().all() and dates.is_unique}
+        if len(readings) > 1:
+            fault = "its dates can be read with the day or the month first"
+            raise InputError(self.path, fault, "Write them as 1979-01")
+        return list(readings.pop())
 
     def _refuse_thousands(self, column: str, text: pd.Series) -> None:
         """`1,234` is a decimal only if some other value in the column shows that a comma is the decimal mark."""
