@@ -8,8 +8,9 @@ from ice.core.config.settings import Location, Locations, Section, Years
 
 
 class Data(Section):
-    concentration: Locations = Field(examples=["data/concentration"])
-    """Daily or monthly files of one final product, and of a near-real-time one for the latest months."""
+    concentration: Locations | None = Field(None, examples=["data/concentration"])
+    """Daily or monthly files of one final product, and of a near-real-time one for the latest months. Every stage
+    but `outlook` needs them."""
     extent_index: Locations | None = Field(None, examples=["data/index"])
     """The Sea Ice Index files. Without them, extent is measured on the observed maps."""
     era5: Locations | None = None
@@ -17,13 +18,13 @@ class Data(Section):
     predictors: Locations | None = None
     """Monthly series or fields of your own, in CSV or NetCDF files."""
     daily_index: Location | None = None
-    """The Sea Ice Index's daily extent."""
+    """The Sea Ice Index's daily extent, N_seaice_extent_daily_v4.0.csv."""
     regional_index: Location | None = None
-    """NSIDC's workbook of daily extent and area by region."""
+    """NSIDC's workbook of daily extent and area by region, N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx."""
     volume: Location | None = None
-    """PIOMAS's monthly ice volume."""
+    """PIOMAS's monthly ice volume. A month is used from ten days after its end."""
     regions: Location | None = None
-    """NSIDC's region mask, region_n.msk, for scores by region."""
+    """A mask for scores by region: NSIDC's of 2021, its region_n.msk, or a NetCDF file of codes on the maps' grid."""
 
     @property
     def paths(self) -> list[Path]:
@@ -38,3 +39,8 @@ class Fetch(Section):
     final_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02202_V6/north/monthly"
     recent_url: str = "https://noaadata.apps.nsidc.org/NOAA/G10016_V4/north/daily"
     index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/monthly/data"
+    daily_index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/daily/data/N_seaice_extent_daily_v4.0.csv"
+    regional_index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/seaice_analysis/N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx"
+    volume_url: str = (
+        "https://psc.apl.uw.edu/wordpress/wp-content/uploads/schweiger/ice_volume/PIOMAS.2sst.monthly.Current.v2.1.txt"
+    )

@@ -1,6 +1,7 @@
-"""The cube as forecasters see it: month by month, and only up to a last month."""
+"""The observations as forecasters see them: maps month by month, and time series, only up to a last day."""
 
 import copy
+import datetime
 import functools
 from collections.abc import Iterable
 from typing import Self
@@ -10,25 +11,38 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.store import fingerprint
-from ice.seaice.cube import means_of, month_reader, predictors_of
+from ice.core.variables import ICE_PREDICTORS
+from ice.seaice.cube import mean_of, means_of, month_reader, predictors_of
 from ice.seaice.extent import ICE_EDGE
+from ice.seaice.map_series import with_maps
+from ice.seaice.series import Series
+from ice.sources.whole_months import last_day_of
 
 CACHE_BYTES = 2**29
 RECENT_YEARS = 10
+_NO_SERIES = Series()
 
 
 def recent_years(month: int) -> range:
+    """The same calendar month in each of the ten years before."""
     return range(month - 12 * RECENT_YEARS, month, 12)
 
 
-class Record:
-    """Reads single months through dask and keeps the latest, so a cube may be larger than memory.
+def last_whole_month(day: datetime.date) -> int:
+    """The latest month that is over by the end of `day`."""
+    following = day + datetime.timedelta(days=1)
+    return months.number(following.year, following.month) - 1
 
-    `until` gives a record that ends earlier. Fitting and forecasting are handed nothing else, which is
-    what keeps later months out of them.
+
+class Record:
+    """A cube's maps, and `series` that may also cover months with no map.
+
+    It reads single months through dask and keeps the latest, so a cube may be larger than memory.
+    `until` and `until_day` give a record that ends earlier, in its maps and in every series. Fitting and
+    forecasting are handed nothing else, which is what keeps later observations out of them.
     """
 
-    def __init__(self, cube: xr.Dataset) -> None:
+    def __init__(self, cube: xr.Dataset, series: Series | None = None) -> None:
         self._whole, self._steps = cube, cube.sizes["time"]
         self._cut = functools.lru_cache(maxsize=4)(lambda steps: cube.isel(time=slice(steps)))
         self.first = int(months.from_times(cube.time)[0])
@@ -46,9 +60,16 @@ class Record:
         self._read = read
         self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
 
+        self._series = series or _NO_SERIES
+        self._end: datetime.date | None = None  # where it has been cut
+        first, own = self.first, [name for name in means_of(cube) if name not in map(mean_of, ICE_PREDICTORS)]
+        self._with_maps = functools.cache(
+            lambda series: with_maps(series, cube, lambda month: read("siconc_filled", month - first), own)
+        )
+
     @property
     def cube(self) -> xr.Dataset:
-        """It is cut only when asked for, which takes longer than a baseline's forecast."""
+        """The cube up to the record's end. It is cut only when asked for, as that outlasts a baseline's forecast."""
         return self._cut(self._steps)
 
     @property
@@ -56,8 +77,36 @@ class Record:
         """The latest observed month."""
         return max(self.observed)
 
+    @property
+    def last_day(self) -> datetime.date:
+        """The day at which the record was cut, or else the end of the latest observed month."""
+        return self._end or last_day_of(self.last)
+
+    @property
+    def series(self) -> Series:
+        """The time series that were given, as far as they had been published at the record's end."""
+        return self._series.until(self._end) if self._end else self._series
+
+    @property
+    def all_series(self) -> Series:
+        """`series` with those that the cube gives: its extent, the ice by block and region, the user's predictors."""
+        whole = self._with_maps(self._series)
+        return whole.until(self._end) if self._end else whole
+
+    def without_series(self) -> Self:
+        """The same record with its cube alone, whose fingerprint does not change when only a series does."""
+        maps = copy.copy(self)
+        maps._series = _NO_SERIES
+        return maps
+
     def until(self, last: int) -> Self:
-        past = copy.copy(self)
+        """The record as it stood at the end of the month `last`."""
+        return self.until_day(last_day_of(last))
+
+    def until_day(self, day: datetime.date) -> Self:
+        """The record as it stood at the end of `day`: the maps of whole months, and the series up to that day."""
+        past, last = copy.copy(self), last_whole_month(day)
+        past._end = min(day, self._end or day)
         past._steps = min(self._steps, max(0, last - self.first + 1))
         past.observed = frozenset(month for month in self.observed if month <= last)
         past.complete = self.complete & past.observed
@@ -96,6 +145,7 @@ class Record:
         return np.asarray(ice.mean(axis=0, dtype=np.float32))
 
     def has_recent_mean(self, month: int) -> bool:
+        """Whether any of those years was observed."""
         return not self.observed.isdisjoint(recent_years(month))
 
     def climatology(self, name: str, chosen: Iterable[int]) -> xr.DataArray:
@@ -105,8 +155,10 @@ class Record:
         return xr.DataArray(means, {"month": range(1, 13)}, ("month", *self.cube[name].dims[1:]))
 
     def fingerprint(self) -> str:
-        """Changes only if the data do, so that a longer record leaves earlier fits up to date."""
+        """A digest that changes only if the data do, so that a longer record leaves earlier fits up to date."""
         cube = self.cube
         names = ("x", "y", "digest", "extent", *(name for name in self.predictors if cube[name].ndim == 1))
         content = {name: cube[name].to_numpy().tolist() for name in names}
-        return fingerprint(self.first, content, cube.attrs["generated"])
+        of_cube = fingerprint(self.first, content, cube.attrs["generated"])
+        series = self.series
+        return fingerprint(of_cube, series.fingerprint()) if series.tables or series.mask is not None else of_cube

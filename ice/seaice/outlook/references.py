@@ -1,0 +1,42 @@
+"""The forecasts of extent that the field compares with: the linear trend, alone and with a damped anomaly."""
+
+import numpy as np
+
+from ice.seaice.outlook.cases import FEWEST_YEARS, Cases, Persistence
+from ice.seaice.outlook.regression import Estimate
+
+
+def trend(cases: Cases) -> Estimate | None:
+    """Extend the least-squares line through the target month's earlier years."""
+    if len(cases.observed) < FEWEST_YEARS:
+        return None
+    return Estimate(float(_line(cases.years, cases.observed)[-1]), {})
+
+
+def damped_anomaly(cases: Cases) -> Estimate | None:
+    """Add to the trend a share of the last whole month's anomaly from its own trend."""
+    return _trend_and_anomaly(cases, cases.monthly_extent())
+
+
+def damped_anomaly_daily(cases: Cases) -> Estimate | None:
+    """Add to the trend a share of the last day's anomaly from its own trend."""
+    return _trend_and_anomaly(cases, cases.daily_extent())
+
+
+def _trend_and_anomaly(cases: Cases, persistence: Persistence | None) -> Estimate | None:
+    """The share is the least-squares one of the earlier years."""
+    if not persistence:
+        return None
+    start = persistence.extent
+    kept = ~np.isnan(start.values)
+    years, extent, observed = cases.years[kept], start.values[kept], cases.observed[kept[:-1]]
+    line = _line(years, observed)
+    anomaly = extent - _line(years, extent[:-1])
+    earlier = anomaly[:-1]
+    share = earlier @ (observed - line[:-1]) / (earlier @ earlier + 1e-12)
+    return Estimate(float(line[-1] + share * anomaly[-1]), {start.name: start.last_day})
+
+
+def _line(years: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """The line through the `earlier` values, in their years and in the last of `years`."""
+    return np.polyval(np.polyfit(years[:-1], earlier, 1), years)

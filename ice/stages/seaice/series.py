@@ -1,0 +1,36 @@
+"""From the files of time series that the sea-ice settings name to `Series`."""
+
+import pandas as pd
+
+from ice.core.files import find_files
+from ice.seaice.data_settings import Data
+from ice.seaice.series import PAN_ARCTIC, Series, by_month_end, with_alaskan
+from ice.sources import extent_index
+from ice.sources.regional_index import read_regional_index
+from ice.sources.regions import read_mask
+from ice.sources.volume import read_volume
+
+
+def read_series(data: Data) -> Series:
+    """Read the monthly and daily Index, the regional workbook, the volume and the mask, as far as they are given."""
+    monthly: dict[str, pd.Series] = {}
+    daily: dict[str, pd.Series] = {}
+    others = {}
+    daily_files = find_files([data.daily_index] if data.daily_index else [], extent_index.SUFFIXES)
+    if index_files := [*find_files(data.extent_index or [], extent_index.SUFFIXES), *daily_files]:
+        monthly[PAN_ARCTIC] = extent_index.read_extent_index(index_files)
+    if daily_files:
+        daily[PAN_ARCTIC] = extent_index.read_daily_extent(daily_files)
+    if data.regional_index:
+        regional = read_regional_index(data.regional_index)
+        for region, extent in with_alaskan(regional.extent).items():
+            monthly[region] = extent_index.monthly_means(extent)
+            daily[region] = extent
+        others["daily_area"] = regional.area.copy()
+    if data.volume:
+        others["volume"] = by_month_end(read_volume(data.volume).to_frame("volume"))
+    if monthly:
+        others["extent"] = by_month_end(pd.DataFrame(monthly).sort_index())
+    if daily:
+        others["daily_extent"] = pd.DataFrame(daily).sort_index()
+    return Series(**others, mask=read_mask(data.regions) if data.regions else None)
