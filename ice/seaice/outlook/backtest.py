@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,12 @@ from ice.core import months
 from ice.seaice.outlook import references
 from ice.seaice.outlook.cases import Cases, in_earlier_years
 from ice.seaice.outlook.regression import Estimate, estimate_extent
-from ice.seaice.series import Series, month_ends
+from ice.seaice.outlook.scores import score_backtest
+from ice.seaice.series import PAN_ARCTIC, Series, month_ends
 
 SEPTEMBER = 9
 START_MONTHS = (6, 7, 8, 9)  # each is forecast on its first day, from data to the day before
+BACKTEST_YEARS = 20
 COVERAGE = 0.9
 ERROR_YEARS, FEWEST_ERRORS = 15, 3  # behind an interval
 
@@ -26,6 +29,29 @@ METHODS: dict[str, Method] = {
     "damped_anomaly": references.damped_anomaly,
     "trend": references.trend,
 }
+
+
+@dataclass(frozen=True)
+class Results:
+    """An Outlook and the evidence for it."""
+
+    start: datetime.date
+    outlook: pd.DataFrame
+    backtest: pd.DataFrame
+    scores: pd.DataFrame
+    septembers: pd.DataFrame  # the extents observed before the start, by year and region
+    inputs: dict[str, np.datetime64]  # of the pan-Arctic forecast, with the last day of each
+
+
+def make_outlook(series: Series, start: datetime.date, years: tuple[int, int] | None) -> Results | None:
+    """Forecast from `start`, and backtest on `years` or the twenty before. None if there can be no forecast."""
+    year, known = coming_september(start), series.until(start)
+    estimate = estimate_extent(Cases(known, known, PAN_ARCTIC, start, months.number(year, SEPTEMBER)))
+    if not estimate:
+        return None
+    tested = backtest(series, years or (year - BACKTEST_YEARS, year - 1))
+    septembers = known.extent[known.extent.index.month == SEPTEMBER].rename(lambda day: day.year)
+    return Results(start, outlook(series, start), tested, score_backtest(tested), septembers, estimate.inputs)
 
 
 def coming_september(start: datetime.date) -> int:

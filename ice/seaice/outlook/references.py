@@ -24,7 +24,10 @@ def damped_anomaly_daily(cases: Cases) -> Estimate | None:
 
 
 def _trend_and_anomaly(cases: Cases, persistence: Persistence | None) -> Estimate | None:
-    """The share is the least-squares one of the earlier years."""
+    """The share is the correlation of the two anomalies in earlier years, or their least-squares slope if smaller.
+
+    So an anomaly is never amplified, and it fades where the target month hardly varies.
+    """
     if not persistence:
         return None
     start = persistence.extent
@@ -32,8 +35,9 @@ def _trend_and_anomaly(cases: Cases, persistence: Persistence | None) -> Estimat
     years, extent, observed = cases.years[kept], start.values[kept], cases.observed[kept[:-1]]
     line = _line(years, observed)
     anomaly = extent - _line(years, extent[:-1])
-    earlier = anomaly[:-1]
-    share = earlier @ (observed - line[:-1]) / (earlier @ earlier + 1e-12)
+    earlier, later = anomaly[:-1], observed - line[:-1]
+    size = np.linalg.norm(earlier)
+    share = earlier @ later / (size * max(size, np.linalg.norm(later)) + 1e-12)
     return Estimate(float(line[-1] + share * anomaly[-1]), {start.name: start.last_day})
 
 

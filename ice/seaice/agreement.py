@@ -1,0 +1,27 @@
+"""Move a forecast map's ice edge until the map has the extent that the forecast states."""
+
+import numpy as np
+from scipy import optimize, special
+
+LARGEST_SHIFT = 10.0  # of the log odds
+
+
+def with_expected_extent(chance: np.ndarray, cell_area: np.ndarray, extent: float) -> np.ndarray:
+    """Multiply every cell's odds of ice by one factor, so that the expected extent is `extent` million km².
+
+    A cell that is certain stays so. If no factor is enough, the result comes as near as it can.
+    """
+    is_open = (chance > 0) & (chance < 1)
+    log_odds, area = special.logit(chance[is_open].astype(float)), cell_area[is_open] / 1e6
+    wanted = extent - cell_area[chance >= 1].sum() / 1e6
+
+    def excess(shift: float) -> float:
+        return float(special.expit(log_odds + shift) @ area - wanted)
+
+    if excess(-LARGEST_SHIFT) >= 0 or excess(LARGEST_SHIFT) <= 0:
+        shift = -np.sign(excess(0)) * LARGEST_SHIFT
+    else:
+        shift = optimize.brentq(excess, -LARGEST_SHIFT, LARGEST_SHIFT, xtol=1e-4)
+    shifted = chance.copy()
+    shifted[is_open] = special.expit(log_odds + shift)
+    return shifted

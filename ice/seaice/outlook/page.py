@@ -1,0 +1,148 @@
+"""The Outlook's page: this year's figure on the observed Septembers, and then the backtest."""
+
+import calendar
+import datetime
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ice.report.figures import COLOURS
+from ice.report.page import Page
+from ice.seaice.outlook.backtest import ERROR_YEARS, EXTENT, METHODS, Results, coming_september
+from ice.seaice.report.figures import PROBABILITY, draw_map
+from ice.seaice.series import ALASKAN, PAN_ARCTIC
+
+UNITS = "million km²"
+REFERENCE_NAMES = {
+    "damped_anomaly_daily": "the trend with the last day's damped anomaly",
+    "damped_anomaly": "the trend with the last month's damped anomaly",
+    "trend": "the trend",
+}
+
+
+def outlook_page(results: Results, source: str, generated: bool, fields: xr.Dataset | None) -> Page:
+    """Lay out the page. `source` says whose extent it is, and `fields` is there if there were maps."""
+    year = coming_september(results.start)
+    page = Page(f"Sea Ice Outlook for September {year}", generated)
+    now = results.outlook.set_index("region")
+    shown = [region for region in (PAN_ARCTIC, ALASKAN) if region in now.index]
+    page.answer(_headline(now, results.septembers[PAN_ARCTIC].dropna(), results.start))
+    with page.figure("september", "The forecast and its 90% interval, after the observed Septembers.") as figure:
+        _septembers(figure, results.septembers, now.loc[shown], year)
+    caption = f"September's mean extent in {UNITS}, with its 90% interval. The anomaly is from the linear trend."
+    page.table("outlook", results.outlook, caption)
+    if fields is not None:
+        caption = f"The chance of 15% ice or more, from maps to {fields.last_map}. Its expected extent is the forecast."
+        with page.figure("probability", caption, 4.2) as figure:
+            _probability(figure, fields)
+    if len(results.backtest):
+        _backtest(page, results.backtest, results.scores)
+
+    page.heading("Inputs")
+    inputs = pd.DataFrame({"input": list(results.inputs), "last day": map(str, results.inputs.values())})
+    page.table("inputs", inputs, f"What the pan-Arctic forecast rests on. Its extent is that of {source}.")
+    return page
+
+
+def _headline(now: pd.DataFrame, observed: pd.Series, start: datetime.date) -> str:
+    def stated(region: str) -> str:
+        row = now.loc[region]
+        interval = "" if np.isnan(row.low) else f" (90% interval {row.low:.2f} to {row.high:.2f})"
+        return f"{row.extent:.2f} {UNITS}{interval}"
+
+    arctic = now.loc[PAN_ARCTIC]
+    lower = int((observed < arctic.extent).sum())
+    text = (
+        f"From data to {start.day} {start:%B %Y}, September's mean Arctic extent is forecast at {stated(PAN_ARCTIC)}. "
+        f"That is {abs(arctic.anomaly):.2f} {'below' if arctic.anomaly < 0 else 'above'} the trend, and "
+        f"{lower or 'none'} of the {len(observed)} observed Septembers had less ice."
+    )
+    return text + (f" The Alaskan seas are forecast at {stated(ALASKAN)}." if ALASKAN in now.index else "")
+
+
+def _backtest(page: Page, backtest: pd.DataFrame, scores: pd.DataFrame) -> None:
+    cases = backtest[backtest.region == PAN_ARCTIC]
+    own = cases[cases.forecaster == EXTENT]
+    with_interval = own.dropna(subset="low")
+    covered = with_interval.observed.between(with_interval.low, with_interval.high).sum()
+    page.heading(f"Backtest, {own.year.min()}-{own.year.max()}")
+    page.text(
+        "Each September is forecast on the first of June, July, August and September, from what had been published "
+        f"by then. An interval rests on the method's own errors in the {ERROR_YEARS} years before. The pan-Arctic 90% "
+        f"intervals held {covered} of {len(with_interval)} observations."
+    )
+    with page.figure("backtest", "Pan-Arctic forecasts with their 90% intervals, and what was observed.", 4.4) as figure:
+        _hindcasts(figure, own)
+
+    dated = scores.assign(start=[_first_of(month) for month in scores.start_month])
+    arctic = dated[dated.region == PAN_ARCTIC]
+    described = "; ".join(f"{name} is {text}" for name, text in REFERENCE_NAMES.items() if name in set(arctic.forecaster))
+    rmse = arctic.pivot_table("rmse", "forecaster", "start", sort=False).reset_index()
+    page.table("rmse", rmse, f"Pan-Arctic RMSE in {UNITS}. Of the references, {described}.", 3)
+    columns = ["start", "rmse", "rmse_detrended", "acc_detrended", "coverage", "years"]
+    caption = "The forecast's pan-Arctic scores. Detrending takes from forecast and observation each its own line."
+    page.table("scores", arctic.loc[arctic.forecaster == EXTENT, columns], caption)
+
+    if scores.region.nunique() > 1:
+        page.heading("By region")
+        caption = f"RMSE in {UNITS} of the forecast and, in brackets, of the region's own best reference."
+        page.table("regions", _beside_references(dated), caption)
+
+
+def _beside_references(scores: pd.DataFrame) -> pd.DataFrame:
+    rmse = scores.pivot_table("rmse", ["region", "start"], "forecaster", sort=False)
+    best = rmse.filter(set(METHODS) - {EXTENT}).min(axis=1)
+    pairs = rmse[EXTENT].map("{:.3f}".format) + best.map(" ({:.3f})".format)
+    return pairs.unstack(sort=False).reset_index()
+
+
+def _first_of(month: int) -> str:
+    return f"1 {calendar.month_abbr[month]}"
+
+
+def _septembers(figure: Figure, observed: pd.DataFrame, forecasts: pd.DataFrame, year: int) -> None:
+    panels = figure.subplots(1, len(forecasts), squeeze=False, width_ratios=[3, 2][: len(forecasts)])[0]
+    for axes, (region, row) in zip(panels, forecasts.iterrows(), strict=True):
+        own = observed[region].dropna()
+        axes.plot(observed[region], "k.-", linewidth=0.8, label="Observed")
+        ends = [own.index[0], year]
+        line = np.polyval(np.polyfit(own.index, own, 1), ends)
+        axes.plot(ends, line, "--", color="0.55", linewidth=0.8, label="Linear trend")
+        _with_intervals(axes, [year], row.to_frame().T, f"Forecast for {year}", color=COLOURS[3])
+        axes.annotate(
+            f"{row.extent:.2f}", (year, row.extent), (5, 0), textcoords="offset points", va="center", color=COLOURS[3]
+        )
+        axes.set(title=region, ylabel=f"September extent ({UNITS})")
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
+    panels[0].legend(loc="lower left")
+
+
+def _hindcasts(figure: Figure, cases: pd.DataFrame) -> None:
+    panels = figure.subplots(2, 2, sharex=True, sharey=True)
+    for axes, (month, own) in zip(panels.flat, cases.groupby("start_month"), strict=False):
+        _with_intervals(axes, own.year, own, "Forecast", color=COLOURS[0])
+        axes.plot(own.year, own.observed, "k.-", linewidth=0.6, label="Observed", zorder=3)
+        axes.set_title(f"From {_first_of(month)}")
+    figure.supylabel(f"September extent ({UNITS})")
+    panels[0, 0].legend(loc="lower left")
+
+
+def _with_intervals(axes: Axes, years: list[int] | pd.Series, rows: pd.DataFrame, label: str, color: str) -> None:
+    margins = [rows.extent - rows.low, rows.high - rows.extent]
+    axes.errorbar(years, rows.extent, margins, fmt="o", markersize=3, linewidth=1, color=color, label=label)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+
+
+def _probability(figure: Figure, fields: xr.Dataset) -> None:
+    """Draw the part of the grid where ice is at all likely."""
+    chance, axes = fields.probability, figure.subplots()
+    image = draw_map(axes, chance.notnull(), chance.to_numpy(), "", PROBABILITY)
+    if (likely := chance > 0.2).any():
+        x, y, margin = chance.x[likely.any("y")], chance.y[likely.any("x")], 400_000
+        axes.set_xlim(max(x.min() - margin, chance.x.min()), min(x.max() + margin, chance.x.max()))
+        axes.set_ylim(max(y.min() - margin, chance.y.min()), min(y.max() + margin, chance.y.max()))
+    figure.colorbar(image, ax=axes, label="Chance of ice", shrink=0.8)
