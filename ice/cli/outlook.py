@@ -11,9 +11,9 @@ def outlook(file: SettingsFile, overrides: Overrides = None) -> None:
     import pandas as pd
 
     from ice.seaice.series import ALASKAN, PAN_ARCTIC
-    from ice.stages import seaice
+    from ice.stages.seaice.outlook import write_outlook
 
-    folder = seaice.outlook(settings)
+    folder = write_outlook(settings)
     scores, forecast = (pd.read_csv(folder / f"{name}.csv") for name in ("scores", "outlook"))
     if len(arctic := scores[scores.region == PAN_ARCTIC]):
         rmse = arctic.pivot_table("rmse", "forecaster", "start_month", sort=False).add_prefix("month ").reset_index()

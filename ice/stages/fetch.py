@@ -1,26 +1,38 @@
-"""Download the inputs that a settings file names, into the folders that it names."""
+"""Download the inputs that a settings file names, to where it names them."""
 
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runs import HISTORICAL, Run
+from ice.core.store import content_fingerprint
 from ice.core.variables import PREDICTORS
 from ice.melt.archive.inventory import why_not_selected
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 from ice.sources.cmip.archive import Entry
 from ice.sources.download import cds, esgf, nsidc
+from ice.sources.download.http import Downloader
+from ice.sources.extent_index import read_daily_extent
+from ice.sources.regional_index import read_regional_index
+from ice.sources.volume import read_volume
 
 log = logging.getLogger(__name__)
 
 PAPER_SCENARIOS = ["ssp126", "ssp245", "ssp370", "ssp585"]
+# The settings that name one file of series, and the reader that must accept a download.
+_SERIES_READERS: dict[str, Callable[[Path], object]] = {
+    "daily_index": lambda path: read_daily_extent([path]),
+    "regional_index": read_regional_index,
+    "volume": read_volume,
+}
 
 
 def fetch(settings: SeaIceSettings | MeltSettings) -> dict[Path, int]:
-    """Returns, for each folder, how many files (for ERA5, months) are new."""
+    """Download what is new. Returns, for each folder or single file, how many files (for ERA5, months) are new."""
     fetched = _fetch_seaice(settings) if isinstance(settings, SeaIceSettings) else _fetch_melt(settings)
     if not fetched:
         raise InputError(
@@ -38,6 +50,9 @@ def _fetch_seaice(settings: SeaIceSettings) -> dict[Path, int]:
         )
     if folder := _own_folder("data.extent_index", data.extent_index, r"N_\d\d_extent_.*"):
         fetched[folder] = nsidc.fetch_index(where.index_url.rstrip("/"), folder)
+    for key, read in _SERIES_READERS.items():
+        if (path := getattr(data, key)) and _is_own_file(f"data.{key}", path):
+            fetched[path] = _fetch_file(getattr(where, f"{key}_url"), path, read)
     if folder := _own_folder("data.era5", data.era5, r"era5_.*\.nc"):
         fetched[folder] = cds.fetch_era5(folder, wanted)
     return fetched
@@ -71,3 +86,23 @@ def _own_folder(key: str, locations: list[Path] | None, pattern: str) -> Path | 
             return folder
     log.info("%s is left as it is: it names files of your own", key)
     return None
+
+
+def _fetch_file(url: str, path: Path, read: Callable[[Path], object]) -> int:
+    """Download a file that grows at its source. Returns 1 if it has changed, else 0."""
+    with Downloader() as server:
+        has_changed = server.fetch(url, path, read)
+    _receipt(path).write_text(content_fingerprint(path))
+    return int(has_changed)
+
+
+def _is_own_file(key: str, path: Path) -> bool:
+    """Whether a download may take this place: it is free, or holds an earlier download that nobody has edited."""
+    if not path.exists() or (_receipt(path).exists() and _receipt(path).read_text() == content_fingerprint(path)):
+        return True
+    log.info("%s is left as it is: it is a file of your own. Move it away to get the latest", key)
+    return False
+
+
+def _receipt(path: Path) -> Path:
+    return path.with_name(f".fetched-{path.name}")

@@ -75,12 +75,16 @@ def _backtest(page: Page, backtest: pd.DataFrame, scores: pd.DataFrame) -> None:
         f"by then. An interval rests on the method's own errors in the {ERROR_YEARS} years before. The pan-Arctic 90% "
         f"intervals held {covered} of {len(with_interval)} observations."
     )
-    with page.figure("backtest", "Pan-Arctic forecasts with their 90% intervals, and what was observed.", 4.4) as figure:
+    with page.figure(
+        "backtest", "Pan-Arctic forecasts with their 90% intervals, and what was observed.", 4.4
+    ) as figure:
         _hindcasts(figure, own)
 
     dated = scores.assign(start=[_first_of(month) for month in scores.start_month])
     arctic = dated[dated.region == PAN_ARCTIC]
-    described = "; ".join(f"{name} is {text}" for name, text in REFERENCE_NAMES.items() if name in set(arctic.forecaster))
+    described = "; ".join(
+        f"{name} is {text}" for name, text in REFERENCE_NAMES.items() if name in set(arctic.forecaster)
+    )
     rmse = arctic.pivot_table("rmse", "forecaster", "start", sort=False).reset_index()
     page.table("rmse", rmse, f"Pan-Arctic RMSE in {UNITS}. Of the references, {described}.", 3)
     columns = ["start", "rmse", "rmse_detrended", "acc_detrended", "coverage", "years"]

@@ -14,20 +14,20 @@ def trend(cases: Cases) -> Estimate | None:
 
 
 def damped_anomaly(cases: Cases) -> Estimate | None:
-    """Add to the trend a share of the last whole month's anomaly from its own trend."""
-    return _trend_and_anomaly(cases, cases.monthly_extent())
+    """Add to the trend the last whole month's anomaly from its own trend, times their least-squares slope."""
+    return _trend_and_anomaly(cases, cases.monthly_extent(), by_correlation=False)
 
 
 def damped_anomaly_daily(cases: Cases) -> Estimate | None:
-    """Add to the trend a share of the last day's anomaly from its own trend."""
-    return _trend_and_anomaly(cases, cases.daily_extent())
+    """Add to the trend the last day's anomaly from its own trend, times their correlation.
 
-
-def _trend_and_anomaly(cases: Cases, persistence: Persistence | None) -> Estimate | None:
-    """The share is the correlation of the two anomalies in earlier years, or their least-squares slope if smaller.
-
-    So an anomaly is never amplified, and it fades where the target month hardly varies.
+    That comes nearest to the damped persistence of Bushuk et al. (2024). Where the least-squares slope is smaller,
+    as in a sea that melts out, it takes the correlation's place.
     """
+    return _trend_and_anomaly(cases, cases.daily_extent(), by_correlation=True)
+
+
+def _trend_and_anomaly(cases: Cases, persistence: Persistence | None, by_correlation: bool) -> Estimate | None:
     if not persistence:
         return None
     start = persistence.extent
@@ -37,7 +37,8 @@ def _trend_and_anomaly(cases: Cases, persistence: Persistence | None) -> Estimat
     anomaly = extent - _line(years, extent[:-1])
     earlier, later = anomaly[:-1], observed - line[:-1]
     size = np.linalg.norm(earlier)
-    share = earlier @ later / (size * max(size, np.linalg.norm(later)) + 1e-12)
+    other_size = max(size, np.linalg.norm(later)) if by_correlation else size
+    share = earlier @ later / (size * other_size + 1e-12)
     return Estimate(float(line[-1] + share * anomaly[-1]), {start.name: start.last_day})
 
 

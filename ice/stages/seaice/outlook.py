@@ -17,6 +17,7 @@ from ice.seaice.outlook.fields import fitting_years, outlook_fields
 from ice.seaice.record import Record, last_whole_month
 from ice.seaice.series import PAN_ARCTIC, Series
 from ice.seaice.settings import SeaIceSettings
+from ice.stages.seaice import prepare
 from ice.stages.seaice.inputs import current_record
 from ice.stages.seaice.series import read_series
 from ice.stages.workspace import workspace
@@ -30,10 +31,12 @@ _INPUT_OF = {"daily_index": "daily extent", "regional_index": "daily area of the
 
 
 def write_outlook(settings: SeaIceSettings) -> Path:
-    """Forecast September's extent, backtest the method and write the page. The cube, if any, must be up to date."""
+    """Forecast September's extent, backtest the method and write the page. Returns the folder of the results."""
+    if settings.data.concentration:
+        prepare(settings)
     with workspace(settings, "outlook") as store:
-        record = current_record(settings.data, store) if settings.data.concentration else None
-        given = record.series if record else read_series(settings.data)
+        given = read_series(settings.data)
+        record = Record(current_record(settings.data, store).cube, given) if settings.data.concentration else None
         made_from = fingerprint((record or given).fingerprint(), settings.outlook)
         if is_stale(store, PAGE, made_from):
             series = record.all_series if record else given
@@ -61,7 +64,9 @@ def _results(series: Series, settings: SeaIceSettings) -> Results:
         raise InputError(settings.source, fault, f"Choose years from the record's fourth to {series.last_day.year}")
     for key, name in _INPUT_OF.items():
         if getattr(settings.data, key) and name not in results.inputs:
-            log.warning("data.%s ends too long before %s or has too few years, so the forecast is without it", key, start)
+            log.warning(
+                "data.%s ends too long before %s or has too few years, so the forecast is without it", key, start
+            )
     return results
 
 
