@@ -17,6 +17,7 @@ from ice.seaice.report.figures import PROBABILITY, draw_map
 from ice.seaice.series import ALASKAN, PAN_ARCTIC
 
 UNITS = "million km²"
+ARCTIC_CIRCLE = 66.5  # degrees north
 REFERENCE_NAMES = {
     "damped_anomaly_daily": "the trend with the last day's damped anomaly",
     "damped_anomaly": "the trend with the last month's damped anomaly",
@@ -142,11 +143,13 @@ def _with_intervals(axes: Axes, years: list[int] | pd.Series, rows: pd.DataFrame
 
 
 def _probability(figure: Figure, fields: xr.Dataset) -> None:
-    """Draw the part of the grid where ice is at all likely."""
-    chance, axes = fields.probability, figure.subplots()
+    """Draw the part of the grid that holds the Arctic Circle, as September has no ice beyond it."""
+    is_arctic = fields.lat > ARCTIC_CIRCLE
+    chance = (
+        fields.probability.sel(x=is_arctic.any("y"), y=is_arctic.any("x")) if is_arctic.any() else fields.probability
+    )
+    axes = figure.subplots()
     image = draw_map(axes, chance.notnull(), chance.to_numpy(), "", PROBABILITY)
-    if (likely := chance > 0.2).any():
-        x, y, margin = chance.x[likely.any("y")], chance.y[likely.any("x")], 400_000
-        axes.set_xlim(max(x.min() - margin, chance.x.min()), min(x.max() + margin, chance.x.max()))
-        axes.set_ylim(max(y.min() - margin, chance.y.min()), min(y.max() + margin, chance.y.max()))
-    figure.colorbar(image, ax=axes, label="Chance of ice", shrink=0.8)
+    figure.colorbar(image, cax=axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label="Chance of ice").ax.set_label(
+        "<colorbar>"
+    )
