@@ -4,6 +4,9 @@ import re
 from typing import NamedTuple
 
 HISTORICAL = "historical"
+_SCENARIO = r"ssp\d{3}(?:-over)?|rcp\d\d|scen7-[a-z]+"
+_FIRST_SCENARIO_YEARS = {"rcp": 2006, "ssp": 2015, "sce": 2022}  # of CMIP5, CMIP6 and CMIP7
+_JOINED = re.compile(rf"hist(?:orical)?[\W_]*(?P<after>{_SCENARIO})|(?P<before>{_SCENARIO})[\W_]*hist(?:orical)?")
 _PHYSICS = re.compile(r"r\d+i\d+p(\d+)")
 
 
@@ -42,8 +45,25 @@ class Run(NamedTuple):
         return " ".join(self)
 
 
+def first_scenario_year(experiment: str) -> int | None:
+    """The year in which a scenario takes over from the historical run. It is None for any other experiment."""
+    return _FIRST_SCENARIO_YEARS[experiment[:3]] if re.fullmatch(_SCENARIO, experiment) else None
+
+
+def is_standard(experiment: str) -> bool:
+    """Whether this is the historical experiment or a scenario."""
+    return experiment == HISTORICAL or first_scenario_year(experiment) is not None
+
+
+def scenarios_in(text: str) -> set[str]:
+    """The scenarios that a file's name or history mentions."""
+    return set(re.findall(rf"(?:{_SCENARIO})(?!\d)", text.lower()))
+
+
 def _experiment(name: str) -> str:
-    """`SSP5-8.5` is `ssp585`. Other names, such as `piControl`, stay as they are."""
+    """`SSP5-8.5` and `historical+ssp585` are `ssp585`. Other names, such as `piControl`, stay as they are."""
+    if joined := _JOINED.fullmatch(name.strip().lower()):
+        return joined["after"] or joined["before"]
     plain = name.lower().translate(str.maketrans("", "", "-._ "))
-    is_standard = plain == HISTORICAL or (plain[:3] in ("ssp", "rcp") and plain[3:].isdecimal())
-    return plain if is_standard else name.strip()
+    is_known = plain == HISTORICAL or (plain[:3] in ("ssp", "rcp") and plain[3:].isdecimal())
+    return plain if is_known else name.strip()

@@ -1,7 +1,6 @@
 """Which data sets are used, and why the others are not."""
 
 import fnmatch
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,18 +8,17 @@ from dataclasses import replace
 import pandas as pd
 
 from ice.core.errors import InputError
-from ice.core.runs import HISTORICAL, Run
+from ice.core.runs import HISTORICAL, Run, is_standard
 from ice.core.variables import PREDICTORS
 from ice.melt.archive.baseline import fewest_years, no_baseline, years_of
 from ice.melt.archive.datasets import Dataset
 from ice.melt.settings import Ensemble
-from ice.sources.cmip.archive import MONTHLY_TABLE, Entry
+from ice.sources.cmip import names
+from ice.sources.cmip.archive import Entry
 
 COLUMNS = [*Run._fields, "predictor", "first_year", "last_year", "status", "reason"]
 NOT_SELECTED = "not selected"
-THIN_BASELINE = "its model's baseline rests on"
 FIRST_SCENARIO_YEAR = 2006  # CMIP5's; a "scenario" that starts earlier has the historical years joined on
-_STANDARD_EXPERIMENT = re.compile(rf"{HISTORICAL}|ssp\d{{3}}|ssp534-over|rcp\d\d")
 
 
 def check_selection(entries: list[Entry], ensemble: Ensemble) -> None:
@@ -41,7 +39,7 @@ def why_not_selected(entry: Entry, ensemble: Ensemble) -> str | None:
             return f"{NOT_SELECTED}: it is in ensemble.exclude.{field}s"
         if wanted and not _matches(name, wanted, field) and (field, name) != ("experiment", HISTORICAL):
             return f"{NOT_SELECTED}: it is not in ensemble.{field}s"
-    if not (ensemble.experiments or entry.row is not None or _STANDARD_EXPERIMENT.fullmatch(entry.run.experiment)):
+    if not (ensemble.experiments or entry.row is not None or is_standard(entry.run.experiment)):
         return f"{NOT_SELECTED}: it is neither historical nor a scenario; ensemble.experiments can name it"
     return None
 
@@ -61,22 +59,30 @@ def candidates(
             by_run[entry.run].append(entry)
     groups, excluded = [], []
     for run, own in sorted(by_run.items()):
-        monthly = [entry for entry in own if entry.table == MONTHLY_TABLE]
+        table = max((entry.table for entry in own), key=names.table_rank)
         if reason := ensemble and why_not_selected(own[0], ensemble):
             excluded.append(Dataset(run, predictor, reason=reason))
-        elif not monthly:
-            excluded.append(Dataset(run, predictor, reason=f"it is in table {own[0].table}, not in {MONTHLY_TABLE}"))
+        elif not names.table_rank(table):
+            reason = f"it is in table {table}, not in {names.MONTHLY_TABLE} or {names.DAILY_TABLE}"
+            excluded.append(Dataset(run, predictor, reason=reason))
         else:
-            labels = sorted({entry.grid_label for entry in monthly})
-            groups += [[entry for entry in monthly if entry.grid_label == label] for label in labels]
+            best = _with_latest_marked([entry for entry in own if entry.table == table])
+            labels = sorted({entry.grid_label for entry in best})
+            groups += [[entry for entry in best if entry.grid_label == label] for label in labels]
     return groups, excluded
 
 
+def _with_latest_marked(entries: list[Entry]) -> list[Entry]:
+    if len({entry.version for entry in entries}) == 1:
+        return entries
+    return [entry._replace(is_latest=names.is_latest(entry.path, entry.version)) for entry in entries]
+
+
 def settle(datasets: Iterable[Dataset], baseline: tuple[int, int]) -> list[Dataset]:
-    """Apply the rules that span a model's runs, and leave one data set for each run and predictor."""
+    """Apply the rules that span a model's runs of one physics. One data set is left for each run and predictor."""
     by_model = defaultdict(list)
     for dataset in datasets:
-        by_model[dataset.run.model, dataset.predictor].append(dataset)
+        by_model[dataset.run.configuration, dataset.predictor].append(dataset)
     settled = (
         dataset for own in by_model.values() for dataset in _scenarios_win(_on_one_grid(own, baseline), baseline)
     )
@@ -96,17 +102,26 @@ def _on_one_grid(datasets: list[Dataset], baseline: tuple[int, int]) -> list[Dat
 
     def merit(own: list[Dataset]) -> tuple[bool, int, int]:
         newest = max(part.age for one in own for part in one.parts)
-        return baseline_years(own) > 0, sum(len(one.years) for one in own), newest
+        return min(baseline_years(own), fewest_years(baseline)), sum(len(one.years) for one in own), newest
 
     chosen = max(grids.values(), key=merit, default=[])
     found = baseline_years(chosen)
-    if found < fewest_years(baseline):
-        chosen = [one.noted(f"{THIN_BASELINE} {found} of {len(years_of(baseline))} years") for one in chosen]
-    kept = {dataset.run: dataset for dataset in chosen if found}
-    reason = "it is on another grid than its model's baseline" if found else no_baseline(baseline)
+    has_baseline = found >= fewest_years(baseline)
+    kept = {dataset.run: dataset for dataset in chosen if has_baseline}
+    reason = "it is on another grid than its model's baseline"
+    if not has_baseline:
+        reason = _why_no_baseline(datasets[0].run, found, baseline)
     for dataset in datasets:
         kept.setdefault(dataset.run, dataset.excluded(reason))
     return list(kept.values())
+
+
+def _why_no_baseline(run: Run, found: int, baseline: tuple[int, int]) -> str:
+    physics = f", for physics p{run.physics}" if run.physics != 1 else ""
+    if not found:
+        return no_baseline(baseline) + physics
+    years = f"{found} of the baseline years {baseline[0]}-{baseline[1]}"
+    return f"its model's historical runs have only {years}{physics}, and {fewest_years(baseline)} are needed"
 
 
 def _scenarios_win(datasets: list[Dataset], baseline: tuple[int, int]) -> list[Dataset]:

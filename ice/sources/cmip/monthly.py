@@ -1,121 +1,144 @@
-"""Seasonal means of one variable, from the monthly files of one CMIP or CESM run."""
+"""Seasonal means of one variable, from the files of one CMIP or CESM run."""
 
-import datetime
-import functools
 import itertools
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import NamedTuple
 
-import netCDF4
 import numpy as np
 
+from ice.core import months
 from ice.core.errors import InputError
-from ice.core.variables import conversion
-from ice.sources.io.chunks import StoredMaps
-from ice.sources.io.netcdf import MOST_STEPS, Axes, Times, find_axis, floats, opened
+from ice.sources.cmip.monthly_file import MonthlyFile, Span
+from ice.sources.io import overlap
+from ice.sources.io.time_axis import Period
 
 SUMMER = (6, 7, 8)
 WHOLE_YEAR = tuple(range(1, 13))
-LEVEL_TOLERANCE = 1.0  # Pa
 
-Month = tuple[int, int]  # the year, and 1 to 12
-
-
-class _Step(NamedTuple):
-    position: int  # on the file's time axis
-    days: int
+Step = tuple[MonthlyFile, int]  # a file, and a position on its time axis
 
 
 class MonthlyFiles:
-    """Knows which file holds each month. A month that is in two files is taken from the first.
+    """Knows which steps make up each season. A season is a stretch of months within one year.
 
-    Values are converted to `units`, if given. `level` picks a pressure level in Pa, if there are levels.
+    A month is taken from a monthly mean, else from all its daily means. A seasonal or annual mean stands only for
+    exactly its own months. Two steps for the same time are compared, and refused if they differ.
+    The arguments are those of `MonthlyFile`.
     """
 
     def __init__(
-        self, paths: Sequence[Path], variable: str, units: str | None = None, level: float | None = None
+        self,
+        paths: Sequence[Path],
+        variable: str,
+        units: str | None = None,
+        level: float | None = None,
+        member: str | None = None,
+        lowest: float | None = None,
     ) -> None:
-        files = [_File(path, variable, units, level) for path in paths]
-        self.grid, self.credit, self.generated = files[0].axes.grid, files[0].credit, files[0].generated
-        for file in files:
+        self.variable = variable
+        files = [MonthlyFile(path, variable, units, level, member, lowest) for path in paths]
+        self.unused = [InputError(file.path, *fault) for file in files if (fault := _why_no_summer(file))]
+        self.files = [file for file in files if not _why_no_summer(file)]
+        if not self.files:
+            raise self.unused[0]
+        first = self.files[0]
+        self.grid, self.credit, self.generated = first.axes.grid, first.credit, first.generated
+        self._claims: dict[Span, list[Step]] = defaultdict(list)
+        for file in self.files:
             if not file.axes.grid.matches(self.grid):
-                raise InputError(file.path, f"is on another grid than {files[0].path}", "Keep the files of one grid")
-        self.holders = {month: file for file in reversed(files) for month in file.steps}
+                raise InputError(file.path, f"is on another grid than {first.path}", "Keep the files of one grid")
+            for position, span in enumerate(file.spans):
+                self._claims[span].append((file, position))
 
     def years(self, season: Sequence[int] = SUMMER) -> list[int]:
-        """The years that have every month of the season."""
-        found = Counter(year for year, month in self.holders if month in season)
-        return sorted(year for year, count in found.items() if count == len(season))
+        """The years that have the whole season."""
+        first, last = min(file.years[0] for file in self.files), max(file.years[1] for file in self.files)
+        return [year for year in range(first, last + 1) if self._spans(year, season)]
 
     def means(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> Iterator[np.ndarray]:
-        """One (lat, lon) map for each year, with months weighted by their length.
+        """One (lat, lon) map for each year, with steps weighted by their length.
 
-        A cell that is masked in any month is NaN. Only the season is read.
+        A cell that is masked in any step is NaN. Only the season is read.
         """
-        by_file = itertools.groupby(itertools.product(years, season), self.holders.__getitem__)
-        maps = itertools.chain.from_iterable(file.read(own) for file, own in by_file)
-        for year in years:
-            days = [self.holders[year, month].steps[year, month].days for month in season]
-            mean = next(maps) * np.float64(days[0] / sum(days))
+        steps = self.steps(years, season)
+        by_file = itertools.groupby(itertools.chain.from_iterable(steps), key=lambda step: step[0])
+        maps = itertools.chain.from_iterable(file.read([position for _, position in own]) for file, own in by_file)
+        for own in steps:
+            days = [file.time.lengths[position] for file, position in own]
+            total = sum(days)
+            mean = next(maps) * (days[0] / total)
             for count in days[1:]:
-                mean += next(maps) * np.float64(count / sum(days))
+                mean += next(maps) * (count / total)
             yield mean
 
+    def steps(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> list[list[Step]]:
+        """The steps that make up each year's season. Steps that claim the same time are compared here."""
+        spans = [self._spans(year, season) for year in years]
+        contested = [span for own in spans for span in own if len(self._claims[span]) > 1]
+        for _, own in itertools.groupby(contested, key=lambda span: [step[0] for step in self._claims[span]]):
+            self._settle(list(own))
+        return [[self._claims[span][0] for span in own] for own in spans]
 
-class _File:
-    def __init__(self, path: Path, variable: str, units: str | None, level: float | None) -> None:
-        self.path = path
-        with opened(path) as file:
-            if variable not in file.variables:
-                raise InputError(path, f"has no variable '{variable}'", "Copy or download it again")
-            values = file[variable]
-            self.axes = Axes(file, values, path)
-            time = find_axis(file, values, "time")
-            if time is None or values.dimensions[0] != time.name or not 0 < time.size <= MOST_STEPS:
-                raise InputError(path, "has no usable time axis as its first dimension", "Use monthly files")
-            self.steps = _steps(file, time, path)
-            others = [name for name in values.dimensions[1:] if name not in self.axes.names]
-            levels: dict[str, int | slice] = {name: _level_index(file, name, level, path) for name in others}
-            self.maps = StoredMaps.of(values, path, time.name, levels)
-            self.factor, self.offset = conversion(getattr(values, "units", units), units, path) if units else (1.0, 0.0)
-            self.credit = str(getattr(file, "further_info_url", ""))
-            self.generated = bool(getattr(file, "generated", False))
+    def _spans(self, year: int, season: Sequence[int]) -> list[Span]:
+        """What makes up one season, or nothing if part of it is missing."""
+        by_month = [self._spans_of_month(months.number(year, month)) for month in season]
+        if all(by_month):
+            return list(itertools.chain.from_iterable(by_month))
+        whole = Span(months.number(year, season[0]), len(season))
+        return [whole] if whole in self._claims else []
 
-    def read(self, months: Iterable[Month]) -> Iterator[np.ndarray]:
-        for values in map(self.axes.ordered, self.maps.read([self.steps[month].position for month in months])):
-            yield values if (self.factor, self.offset) == (1, 0) else values * np.float64(self.factor) + self.offset
+    def _spans_of_month(self, month: int) -> list[Span]:
+        if (whole := Span(month, 1)) in self._claims:
+            return [whole]
+        if not (first_day := self._claims.get(Span(month, 0, 1))):
+            return []
+        length = int(first_day[0][0].time.calendar.length_of(month))
+        days = [Span(month, 0, day) for day in range(1, length + 1)]
+        return days if all(day in self._claims for day in days) else []
 
-
-def _steps(file: netCDF4.Dataset, time: netCDF4.Variable, path: Path) -> dict[Month, _Step]:
-    bounds = file.variables.get(getattr(time, "bounds", ""))
-    has_bounds = bounds is not None and bounds.shape == (time.size, 2)
-    values = floats(bounds[:]).mean(axis=1) if bounds is not None and has_bounds else floats(time[:])
-    if not np.all(np.diff(values) >= 0):
-        raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
-    steps = _by_month(Times.of(time, path, values), is_cesm_stamp=not has_bounds and "case" in file.ncattrs())
-    if len(steps) < len(np.unique(values)):
-        raise InputError(path, "has several steps in a month", "Use monthly means")
-    return steps
-
-
-@functools.lru_cache(maxsize=64)  # the members of a run have the same axes
-def _by_month(times: Times, is_cesm_stamp: bool) -> dict[Month, _Step]:
-    """The first step in each month. CESM stamps a month's mean at the first instant of the next month."""
-    dates = times.dates()
-    if is_cesm_stamp and all(date.day == 1 for date in dates):
-        dates = [date - datetime.timedelta(days=1) for date in dates]
-    return {(date.year, date.month): _Step(place, date.daysinmonth) for place, date in reversed(list(enumerate(dates)))}
+    def _settle(self, spans: list[Span]) -> None:
+        """Leave one step for each of these spans, which the same files claim. Each file is read in one pass."""
+        if _is_hadley_seam(spans, self._claims[spans[0]]):
+            self._claims[spans[0]] = [max(self._claims[spans[0]], key=lambda step: step[1])]
+            return
+        positions = _positions_by_file(step for span in spans for step in self._claims[span])
+        with ExitStack() as stack:
+            maps = {file: stack.enter_context(closing(file.read(own))) for file, own in positions.items()}
+            for span in spans:
+                what = f"{self.variable} in {span}"
+                chosen = overlap.choose(self._claims[span], what, lambda step: next(maps[step[0]]), _path_of)
+                self._claims[span] = [chosen]
 
 
-def _level_index(file: netCDF4.Dataset, dimension: str, level: float | None, path: Path) -> int:
-    axis = file.variables.get(dimension)
-    if level is None or axis is None:
-        if file.dimensions[dimension].size == 1:
-            return 0
-        raise InputError(path, f"has the extra dimension '{dimension}'", "Keep time, latitude and longitude")
-    distance = abs(floats(axis[:]) * conversion(getattr(axis, "units", "Pa"), "Pa", path)[0] - level)
-    if not distance.min() <= LEVEL_TOLERANCE:
-        raise InputError(path, f"has no level at {level:g} Pa", "Use a file that has it")
-    return int(distance.argmin())
+def _path_of(step: Step) -> Path:
+    return step[0].path
+
+
+def _positions_by_file(steps: Iterable[Step]) -> dict[MonthlyFile, list[int]]:
+    positions = defaultdict(list)
+    for file, position in steps:
+        positions[file].append(position)
+    return positions
+
+
+def _is_hadley_seam(spans: list[Span], claims: list[Step]) -> bool:
+    """Whether one file ends with the December that begins the next, as HadGEM2's do. The earlier file's then stands."""
+    ends = sorted((position == 0, position == len(file.spans) - 1) for file, position in claims)
+    return len(spans) == 1 and months.calendar(spans[0].month) == 12 and ends == [(False, True), (True, False)]
+
+
+def _why_no_summer(file: MonthlyFile) -> tuple[str, str] | None:
+    """The fault and the remedy, if a file's steps cannot make up any summer."""
+    period = file.time.period
+    if period in (Period.MONTH, Period.DAY):
+        return None
+    if any(span.month_count == 1 or (months.calendar(span.month), span.month_count) == (6, 3) for span in file.spans):
+        return None
+    if period in (Period.HOURS, Period.DAYS):
+        return f"has {period.value} steps, not daily or monthly means", "Average it with `cdo monmean`"
+    if not file.time.has_bounds:
+        fault = f"has {period.value} steps, and no time bounds that show them to be means of June to August"
+        return fault, "Use monthly means, or give it bounds"
+    return f"has {period.value} means, none of them of June to August", "Use monthly means"

@@ -11,7 +11,7 @@ import pandas as pd
 
 from ice.core.errors import InputError, needs_extra
 from ice.core.runs import Run
-from ice.sources.cmip.archive import MONTHLY_TABLE
+from ice.sources.cmip.names import MONTHLY_TABLE
 from ice.sources.download.http import Downloader
 
 log = logging.getLogger(__name__)

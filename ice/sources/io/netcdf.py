@@ -4,9 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, cast
 
-import cftime
 import netCDF4
 import numpy as np
 
@@ -51,27 +50,6 @@ def floats(values: Any) -> np.ndarray:
 def attribute(file: netCDF4.Dataset, *names: str) -> str:
     """The first of these global attributes that the file has, as text."""
     return next((str(file.getncattr(name)) for name in names if name in file.ncattrs()), "")
-
-
-class Times(NamedTuple):
-    """A time axis as it is stored. It can be hashed, so that the files which share one need decode it only once."""
-
-    values: bytes
-    units: str
-    calendar: str
-
-    @classmethod
-    def of(cls, time: netCDF4.Variable, path: Path, values: np.ndarray | None = None) -> Self:
-        """The axis, or other `values` in its units."""
-        if not 0 < time.size <= MOST_STEPS:
-            raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
-        values = np.atleast_1d(floats(time[...]) if values is None else values)
-        if not np.isfinite(values).all():
-            raise InputError(path, "has a damaged time axis, as a truncated file does", "Copy or download it again")
-        return cls(values.astype(float).tobytes(), getattr(time, "units", ""), getattr(time, "calendar", "standard"))
-
-    def dates(self) -> list[cftime.datetime]:
-        return list(cftime.num2date(np.frombuffer(self.values), self.units, self.calendar))
 
 
 def texts(variable: netCDF4.Variable) -> list[str]:

@@ -198,6 +198,9 @@ def _from_bounds(stamps: np.ndarray, bounds: np.ndarray, calendar: Calendar) -> 
         fault = f"has steps of {width:.4g} days that lie {spacing:.4g} apart, as a running mean or a climatology has"
         raise InputError("", fault, "Use the series from which it was made")
     bounds = np.where(sound[:, None], bounds, middles[:, None] + [-width / 2, width / 2])
+    is_monthly = SHORTEST_MONTH < spacing < LONGEST_MONTH
+    if is_monthly and 1.5 < width < SHORTEST_MONTH and _is_mid_month(calendar.months(middles)).all():
+        return _from_spacing(middles, calendar, None, None, False)  # FGOALS-f3-L bounds each month by 20 days
     if width >= SHORTEST_MONTH:
         return _whole_months(stamps, bounds, calendar, spacing)
     # cdo bounds a day's mean by its first and last hour.
@@ -211,7 +214,7 @@ def _whole_months(stamps: np.ndarray, bounds: np.ndarray, calendar: Calendar, sp
     """The axis of steps whose bounds are a month or more apart."""
     edges = calendar.months(bounds)
     widths = bounds[:, 1] - bounds[:, 0]
-    is_mid_month = (abs(edges % 1 - 0.5) <= NEAR_EDGE).all(axis=1)
+    is_mid_month = _is_mid_month(edges).all(axis=1)
     is_whole = (abs(edges - np.round(edges)) <= NEAR_EDGE).all(axis=1)
     if _longer_usual(widths) <= LONGEST_MONTH and is_mid_month.mean() > 0.5:  # guessed around the first of each month
         first = np.floor(calendar.months(stamps))
@@ -233,6 +236,10 @@ def _whole_months(stamps: np.ndarray, bounds: np.ndarray, calendar: Calendar, sp
     averaged_from = _period_of(lacking) if 0.01 < lacking < 1.01 else None
     period = _period_of(_longer_usual(lengths))
     return TimeAxis(period, calendar, first, counts, np.zeros(len(first)), lengths, True, averaged_from)
+
+
+def _is_mid_month(numbers: np.ndarray) -> np.ndarray:
+    return abs(numbers % 1 - 0.5) <= NEAR_EDGE
 
 
 def _ends_on_last_months_date(stamps: np.ndarray, bounds: np.ndarray, calendar: Calendar, spacing: float) -> bool:
@@ -262,10 +269,7 @@ def _from_spacing(
     dated = calendar.months(stamps)
     first, into_month = dated.astype(int), dated % 1
     if period is Period.MONTH:
-        count = 1
-        if not into_month.any():
-            span, span_if_ends = (first.min(), first.max()), (first.min() - 1, first.max() - 1)
-            first = first - (named == span_if_ends or (stamps_ends and named != span))
+        count, first = 1, first - (not into_month.any() and _are_ends(first, named, stamps_ends))
     elif period is Period.YEAR:
         count, first = 12, first - first % 12
     elif period is Period.SEASON and 85 < spacing < 95:  # dated at the start, in the middle or at the end
@@ -275,6 +279,19 @@ def _from_spacing(
         return _within_months(period, stamps, np.full(len(stamps), length), calendar, False)
     lengths = calendar.start_of(first + count) - calendar.start_of(first)
     return TimeAxis(period, calendar, first, np.full(len(first), count), np.zeros(len(first)), lengths, False)
+
+
+def _are_ends(dated: np.ndarray, named: tuple[int, int] | None, stamps_ends: bool) -> bool:
+    """Whether monthly means that are dated on the first of these months are those of the months before."""
+    first, last = int(dated.min()), int(dated.max())
+    if named in ((first, last), (first - 1, last - 1)):
+        return named != (first, last)
+    if stamps_ends and (months.calendar(first), months.calendar(last)) == (1, 12):
+        fault = "has no time bounds, and its dates may be the ends of months, as CESM writes them, or their starts"
+        raise InputError(
+            "", fault, "Keep time_bnds, or put its true first and last month in its name, as 185001-201412"
+        )
+    return stamps_ends
 
 
 def _within_months(

@@ -7,8 +7,10 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.sources.cmip.archive import cesm_run, entries_from_header, entry_from_name
-from ice.sources.cmip.monthly import MonthlyFiles
+from ice.sources.cmip.archive import entries_from_header, entry_from_name
+from ice.sources.cmip.identity import check_identity
+from ice.sources.cmip.monthly import WHOLE_YEAR, MonthlyFiles
+from ice.sources.cmip.names import cesm_run
 from ice.synthetic.cmip import write_monthly
 
 LAT, LON = np.array([-60.0, 0, 60]), np.array([0.0, 90, 180, 270])
@@ -94,6 +96,8 @@ def test_summer_means_of_a_real_archive_equal_xarrays(real_data):
         expected = (ta * days).groupby("time.year").sum(skipna=False) / days.groupby("time.year").sum()
 
         files = MonthlyFiles(paths, "ta", "K", 92500)
+        for file in files.files:
+            check_identity(entry_from_name(file.path).run, file.stated, file.years, file.path)
         assert files.years() == expected.year.values.tolist(), model
         np.testing.assert_allclose(list(files.means(files.years())), expected, rtol=1e-12, err_msg=model)
 
@@ -101,4 +105,6 @@ def test_summer_means_of_a_real_archive_equal_xarrays(real_data):
 def test_a_real_month_in_two_files(real_data):
     files = MonthlyFiles(sorted((real_data / "melt/cmip_files/hadgem2").glob("*.nc")), "tas", "K")
     assert files.years() == list(range(2006, 2300))
-    assert len(files.holders) == 294 * 12 + 1
+    assert files.years(WHOLE_YEAR) == files.years()
+    december = files.steps([2099], WHOLE_YEAR)[0][-1][0]
+    assert december.path.name.endswith("208012-209912.nc")

@@ -57,6 +57,7 @@ MONTHLY = {
     "stale bounds, and the name agrees": {"times": MIDDLES, "bounds": BOUNDS + 9000, "named": (JANUARY, JANUARY + 35)},
     "empty bounds": {"times": MIDDLES, "bounds": np.column_stack([MIDDLES, MIDDLES])},
     "guessed bounds": {"times": EDGES[:-1], "bounds": EDGES[:-1, None] + [-15, 15]},
+    "narrow bounds": {"times": MIDDLES, "bounds": MIDDLES[:, None] + [-10, 10]},
     "a bound of zero": {"times": MIDDLES, "bounds": spoilt(18, 0, 0)},
     "a reversed bound": {"times": MIDDLES, "bounds": spoilt(18, 1, 0)},
     "a bound a month late": {"times": MIDDLES, "bounds": spoilt(18, 1, EDGES[20])},
@@ -140,6 +141,7 @@ def test_a_repeated_stretch_is_decoded_as_it_lies():
         ({"times": MIDDLES, "units": "steps"}, "in 'steps' that cannot be decoded"),
         ({"times": MIDDLES * 1e9}, "cannot be decoded"),
         ({"times": [1, np.nan]}, "no date"),
+        ({"times": EDGES[:-1], "stamps_ends": True}, "may be the ends of months"),
     ],
 )
 def test_a_contradiction_is_refused_with_its_cause(axis, cause):

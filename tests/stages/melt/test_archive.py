@@ -92,6 +92,7 @@ def test_layouts_of_one_grid_give_one_answer(job, change):
 def test_the_scenario_wins_from_its_first_year(job):
     _, future = job.write()
     rewrite(future, lambda data: data.assign_coords(time=data.time.assign_attrs(units="days since 2013-01-01")))
+    future.rename(future.with_name(future.name.replace("201501-210012", "201301-209812")))
     inventory, change = job.project()
     assert inventory.last_year["M historical"] == 2012
     assert change.sel(year=[2012, 2013]).notnull().values[:, 0].tolist() == [[True, False], [False, True]]
@@ -188,7 +189,7 @@ def test_cmip5_names_catalogues_and_cesm_files_give_the_same_change(job, tmp_pat
         rewrite(
             path,
             lambda data: data,
-            tmp_path / f"cmip5/v1/prsn/prsn_Amon_M_{run.experiment}_r1i1p1_200001-200012.nc",
+            tmp_path / f"cmip5/v1/prsn/prsn_Amon_M_{run.experiment}_r1i1p1.nc",
         )
         data = xr.load_dataset(path, decode_times=False).assign_attrs(case=f"b.e21.{compset}.f09_g17.CMIP6.001")
         parts = {
