@@ -3,13 +3,11 @@
 Skipping finished work, noticing stale work and resuming all rest on this module.
 """
 
-import errno
 import functools
 import hashlib
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -21,6 +19,7 @@ import pydantic
 
 from ice import __version__
 from ice.core import manifest, outputs
+from ice.core.drafts import remove, replacing
 from ice.core.errors import InputError
 
 FORMAT = 2
@@ -70,29 +69,6 @@ def signatures(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
 def content_fingerprint(path: Path) -> str:
     """Fingerprint a file or folder by its bytes, so that it holds wherever they are copied."""
     return fingerprint({file: entry.digest for file, entry in manifest.describe(path).items()})
-
-
-@contextmanager
-def replacing(path: Path, drafts: Path | None = None) -> Iterator[Path]:
-    """Yield a name to write a file under. It takes the place of `path` only if the block succeeds."""
-    draft = (drafts or path.parent) / f"{uuid.uuid4().hex}{path.suffix}"
-    for folder in (draft.parent, path.parent):
-        folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield draft
-        draft.replace(path)
-    except (OSError, RuntimeError) as error:
-        if getattr(error, "errno", None) == errno.EXDEV:
-            raise on_another_disk(path.parent) from error
-        _check_room(draft.with_name(f"{draft.name}.probe"), path)
-        raise
-    finally:
-        _remove(draft)
-
-
-def on_another_disk(folder: Path) -> InputError:
-    fault = "is on another disk than the rest of the output folder, so results cannot be moved into it whole"
-    return InputError(folder, fault, "Put the whole output folder on that disk, and link to that")
 
 
 def not_written_by_ice(path: Path) -> InputError:
@@ -159,6 +135,12 @@ class Store:
         stamp = self._stamp(name)
         return stamp is not None and stamp.method != self._method(name) and self.path(name).exists()
 
+    def is_damaged(self, name: str) -> bool:
+        """Say whether a result that ice wrote is there, but has lost files or been changed since."""
+        stamp = self._stamp(name)
+        is_listed = stamp is not None and stamp.files is not None and self.path(name).exists()
+        return stamp is not None and is_listed and not self._is_intact(name, stamp)
+
     def wrote(self, name: str) -> bool:
         """Say whether ice has written under this name, whatever has happened to the result since."""
         return self._stamp_path(name).is_file() or (outputs.is_reserved(name) and self.job is not None)
@@ -198,8 +180,8 @@ class Store:
             if path.is_dir() or (draft.is_dir() and os.path.lexists(path)):  # `recover` mends a kill in between
                 aside.parent.mkdir(exist_ok=True)
                 path.replace(aside)
-        _remove(aside)
-        _remove(self.private / "checkpoints" / name)
+        remove(aside)
+        remove(self.private / "checkpoints" / name)
 
     def checkpoints(self, name: str, made_from: str) -> Path:
         """Return a folder for unfinished work on a result. It lasts until that is written, or its inputs change.
@@ -223,7 +205,7 @@ class Store:
         if stamp is None or (stamp.files is not None and manifest.altered(path, stamp.files)):
             return
         for file in self._own_files(name) if not path.is_symlink() else [manifest.ITSELF]:
-            _remove(path / file)
+            remove(path / file)
             self._remove_empty_folders(path / file)
         if not os.path.lexists(path):
             self._stamp_path(name).unlink()
@@ -240,10 +222,10 @@ class Store:
         for aside in (self.private / "aside").glob("*"):
             path = self.path(aside.name.replace("|", "/"))
             if path.exists():
-                _remove(aside)
+                remove(aside)
             else:
                 aside.replace(path)
-        _remove(self.drafts)
+        remove(self.drafts)
         for name in self._public_names():
             if not os.path.lexists(self.path(name)):  # whatever takes the name of a deleted result is not ice's
                 self._stamp_path(name).unlink()
@@ -302,20 +284,3 @@ class Store:
         with suppress(OSError):  # it holds something else
             for folder in removed.relative_to(self.root).parents[:-1]:
                 (self.root / folder).rmdir()
-
-
-def _check_room(probe: Path, wanted: Path) -> None:
-    """NetCDF and PyTorch report a full disk or quota as some other fault, and Python without the file's name."""
-    try:
-        probe.write_bytes(bytes(2**20))
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(wanted)) from error
-    finally:
-        _remove(probe)
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        path.unlink()

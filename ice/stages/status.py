@@ -12,7 +12,7 @@ from ice.core.store import Store
 from ice.hpc import slurm
 from ice.hpc.ray.launcher import Dashboard
 from ice.stages.workspace import REPORT
-from ice.stages.workspace.journal import RUN, STAGES, Entry, entries, now, unfinished_jobs
+from ice.stages.workspace.journal import OTHER_STAGES, RUN, STAGES, Entry, entries, now, unfinished_jobs
 from ice.stages.workspace.ownership import is_in_use
 
 LOCAL_PORT = 8265
@@ -29,7 +29,7 @@ def status(output: str | Path) -> str:
         with suppress(InputError):  # Slurm may be out of reach from here
             queue = slurm.queued(jobs)
     lines = [f"ice {kind} in {store.root}"]
-    for stage in (*[RUN] * (RUN in journal), *STAGES[kind]):
+    for stage in (*[RUN] * (RUN in journal), *STAGES[kind], *(one for one in OTHER_STAGES if one in journal)):
         lines += _describe(journal[stage], in_use, queue) if stage in journal else [f"{stage:10} not run"]
     if store.path(REPORT).exists():
         lines.append(f"The report is {store.path(REPORT)}")

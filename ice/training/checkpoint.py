@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ice.core.drafts import replacing
 from ice.core.errors import reading
 from ice.core.runtime.threads import in_background
-from ice.core.store import replacing
 from ice.training.group import Group
 
 log = logging.getLogger(__name__)

@@ -1,62 +1,44 @@
 """The cube: every month of the record on one grid, in one Zarr store with a chunk for each month."""
 
-import functools
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
 import dask.array
-import numcodecs
 import numpy as np
 import xarray as xr
 from dask.optimization import cull
 
-from ice.core.errors import reading
-from ice.core.store import check_format
-from ice.core.variables import ICE_PREDICTORS
+from ice.core.errors import InputError, reading
+from ice.core.store import Store, check_format
 
 SICONC_ATTRS = {"standard_name": "sea_ice_area_fraction", "units": "%", "grid_mapping": "crs"}
-COMPRESSOR = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
-_REMEDY = "Delete the cube and run `ice seaice prepare`"
+_MEAN = "_mean"
+_REMEDY = "Run `ice seaice prepare`"
 
 
 def open_cube(path: Path) -> xr.Dataset:
-    """Open a cube. Its maps are lazy dask arrays, and all else is in memory."""
+    """Open a cube. Its maps are lazy dask arrays, and all else is in memory.
+
+    Zarr reads a missing chunk as NaN, so a cube in an output folder is first checked against its stamp.
+    """
+    path = Path(path)
+    if Store(path.parent).is_damaged(path.name):
+        raise InputError(path, "has lost files, or has been changed, since it was written", _REMEDY)
     with reading(path, "a cube", _REMEDY):
-        cube = xr.open_zarr(path, chunks=None, zarr_format=2)
+        cube = xr.open_zarr(path, zarr_format=2)
         check_format(cube.attrs, path)
-        for name, variable in cube.variables.items():
-            if variable.ndim == 3:
-                variable.data = _lazy_maps(path, str(name), variable)
-            else:
-                variable.load()
+        small = [name for name, variable in cube.variables.items() if variable.ndim < 3]
+        cube.update(cube[small].compute(scheduler="synchronous"))
+        for variable in cube.variables.values():
             variable.encoding = {}
     return cube.set_coords("crs")
 
 
-def _lazy_maps(cube: Path, name: str, variable: xr.Variable) -> dask.array.Array:
-    """Zarr's own way to read or store a chunk takes several times as long as the compression, so ice has its own."""
-    steps, *shape = variable.shape
-    if variable.encoding["chunks"] != (1, *shape):
-        raise ValueError(f"{name} does not have one chunk for each month")
-    read = functools.partial(_read_chunk, cube, name, shape, variable.dtype)
-    key = f"{name}-{uuid.uuid4().hex}"
-    tasks = {(key, step, 0, 0): (read, step) for step in range(steps)}
-    return dask.array.Array(tasks, key, (1, *shape), variable.dtype, shape=variable.shape)
-
-
-def _read_chunk(cube: Path, name: str, shape: list[int], dtype: np.dtype, step: int) -> np.ndarray:
-    if not (path := chunk_file(cube, name, step)).exists():  # a blank one has no file
-        return np.full((1, *shape), False if dtype.kind == "b" else np.nan, dtype)
-    with reading(path, "a month of a cube", _REMEDY):
-        stored = path.read_bytes()
-        if len(stored) < 16 or len(stored) != int.from_bytes(stored[12:16], "little"):  # Blosc trusts its header
-            raise ValueError("it is cut short")
-        return np.frombuffer(bytearray(COMPRESSOR.decode(stored)), dtype).reshape(1, *shape)
-
-
 def month_reader(values: np.ndarray | dask.array.Array) -> Callable[[int], np.ndarray]:
-    """Slicing a dask array and optimising its graph for each month would take ten times as long as the reading."""
+    """Return a function that reads one step of an array over time, by running that step's part of its dask graph.
+
+    Slicing the array would optimise the graph anew for each month, which takes as long as the reading.
+    """
     if isinstance(values, np.ndarray):
         return values.__getitem__
     monthly = values.rechunk((1, *values.shape[1:]))
@@ -64,24 +46,28 @@ def month_reader(values: np.ndarray | dask.array.Array) -> Callable[[int], np.nd
     return lambda step: dask.get(cull(tasks, [keys[step]])[0], keys[step])[0]
 
 
-def write_chunk(cube: Path, name: str, step: int, values: np.ndarray) -> None:
-    chunk_file(cube, name, step).write_bytes(COMPRESSOR.encode(values))
-
-
-def chunk_file(cube: Path, name: str, step: int) -> Path:
-    """Where version 2 of Zarr keeps one month's map."""
-    return cube / name / f"{step}.0.0"
-
-
 def mean_of(predictor: str) -> str:
-    """The name of a predictor's series of Arctic means."""
-    return f"{predictor}_mean"
+    """Name the variable that holds a predictor's series: the area means of its maps, if it has any."""
+    return predictor + _MEAN
+
+
+def predictor_names(cube: xr.Dataset) -> list[str]:
+    """List the cube's predictors in their order. A cube of format 1 does not state it, and has only their series."""
+    if "predictors" in cube.attrs:
+        return cube.attrs["predictors"].split()
+    return sorted(str(name).removesuffix(_MEAN) for name in cube if str(name).endswith(_MEAN))
 
 
 def means_of(cube: xr.Dataset) -> list[str]:
-    return [mean_of(name) for name in ICE_PREDICTORS if mean_of(name) in cube]
+    """List the series of all the cube's predictors."""
+    return list(map(mean_of, predictor_names(cube)))
+
+
+def own_means_of(cube: xr.Dataset) -> list[str]:
+    """List the series of those predictors that come from `data.predictors`."""
+    return list(map(mean_of, cube.attrs.get("own_predictors", "").split()))
 
 
 def predictors_of(cube: xr.Dataset) -> list[str]:
-    """The variable for each predictor that the cube has: its maps, or else its area means."""
-    return [name if name in cube else mean_of(name) for name in ICE_PREDICTORS if mean_of(name) in cube]
+    """List the variable that a network reads for each predictor: its maps, or else its series."""
+    return [name if name in cube else mean_of(name) for name in predictor_names(cube)]

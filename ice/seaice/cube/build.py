@@ -1,9 +1,7 @@
-"""Build the cube. Each task handles a year, month by month, so memory does not grow with the record."""
+"""Build the cube. Each task handles a year, so memory does not grow with the record."""
 
 import itertools
-import json
 import logging
-import shutil
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,143 +17,179 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runtime.progress import Meter
 from ice.core.store import STAMP
-from ice.core.variables import ICE_PREDICTORS
-from ice.seaice.cube import COMPRESSOR, SICONC_ATTRS, chunk_file, mean_of, open_cube
-from ice.seaice.cube.month_writer import MonthWriter
+from ice.seaice.cube import SICONC_ATTRS, mean_of, open_cube
+from ice.seaice.cube.month_writer import MonthInputs, MonthWriter
+from ice.seaice.cube.unfinished import Row, UnfinishedCube
 from ice.seaice.extent import EXTENT_ATTRS
 from ice.sources.concentration.months import MonthSource
 from ice.sources.era5.predictors import MonthFields
+from ice.sources.predictors import Predictor
 
 log = logging.getLogger(__name__)
 
-UNFINISHED = "cube.zarr"
 _MAPS = {
     "siconc": SICONC_ATTRS,
     "siconc_filled": {"long_name": "siconc with no holes, and 0 on land", "units": "%"},
     "pole_hole": {"long_name": "cells that the satellite's orbit leaves unseen"},
 }
-_SERIES = {
-    "source": {"long_name": "the product that the month comes from"},
+_NUMBERS = {
     "map_extent": {**EXTENT_ATTRS, "long_name": "extent of the monthly map"},
     "area": {"standard_name": "sea_ice_area", "units": "1e6 km2"},
+}
+_TEXTS = {
+    "source": {"long_name": "the data sets that the month comes from"},
+    "product": {"long_name": "the month's leading product, with its version"},
+    "last_day": {"long_name": "the last day of data in the month, as YYYY-MM-DD"},
     "digest": {"long_name": "checksum of the month's maps"},
     "made_from": {"long_name": "fingerprint of the month's files"},
 }
+_GRID_AND_TIME = ("time", "y", "x", "lat", "lon", "crs", "cell_area", "ocean", "lead", "month")
+_TAKEN = {*_MAPS, *_NUMBERS, *_TEXTS, *_GRID_AND_TIME, "observed", "extent"}
 
 
 @dataclass(frozen=True)
-class Inputs:
+class CubeInputs:
+    """All that was found in the input files, before any map is read."""
+
     concentration: dict[int, MonthSource]
     index: pd.Series | None = None
     era5: dict[int, MonthFields] = field(default_factory=dict)
-    area_means: pd.DataFrame | None = None
+    era5_predictors: list[Predictor] = field(default_factory=list)
+    own_predictors: list[Predictor] = field(default_factory=list)
+
+    @property
+    def predictors(self) -> list[Predictor]:
+        return [*self.era5_predictors, *self.own_predictors]
+
+    @property
+    def generated(self) -> bool:
+        maps = (one for source in self.concentration.values() for one in source.observations)
+        return any(one.generated for one in maps) or any(one.generated for one in self.predictors)
+
+    def of_month(self, month: int) -> MonthInputs:
+        own_fields = {one.name: one.steps[month] for one in self.own_predictors if month in one.steps}
+        return MonthInputs(self.concentration[month], self.era5.get(month), own_fields)
 
 
-def build_cube(inputs: Inputs, folder: Path, earlier: Path | None, scheduler: Executor) -> None:
-    """Write the cube as `folder / UNFINISHED` with dask's `scheduler`, going on from what the folder holds.
+def build_cube(inputs: CubeInputs, folder: Path, earlier: Path | None, scheduler: Executor) -> Path:
+    """Write the cube within `folder` with dask's `scheduler`, going on from what the folder holds, and return its path.
 
-    Months whose files are unchanged are taken from an `earlier` cube.
+    Months whose files are unchanged are taken from an `earlier` cube, which must be whole.
     """
-    sources = {month: source for month, source in inputs.concentration.items() if month not in months.SATELLITE_GAP}
+    _check_predictors(inputs)
     record = range(min(inputs.concentration), max(inputs.concentration) + 1)
-    offered = {name for month in inputs.era5.keys() & sources for name in inputs.era5[month].recipes}
-    gridded = [name for name in ICE_PREDICTORS if name in offered]
-    path, journal = folder / UNFINISHED, folder / "months.jsonl"
-    writer = MonthWriter.starting_with(inputs.concentration, path)
-    rows = _rows_in(journal) if path.exists() else {}
-    if not rows:
-        journal.unlink(missing_ok=True)
-        _empty_cube(writer.grid, record, gridded).to_zarr(path, mode="w", compute=False, zarr_format=2)
+    maps = _MAPS | {one.name: one.attrs for one in inputs.predictors if one.series is None}
+    cube = UnfinishedCube(folder, record[0])
+    writer = MonthWriter.starting_with(inputs.concentration, cube)
+    by_month = {month: inputs.of_month(month) for month in inputs.concentration if month not in months.SATELLITE_GAP}
+    made_from = {month: writer.fingerprint(own) for month, own in by_month.items()}
 
-    made_from = {month: writer.fingerprint(source, inputs.era5.get(month)) for month, source in sources.items()}
-    rows |= _carry_over(earlier, path, made_from, record[0], [*_MAPS, *gridded]) if earlier else {}
-    log.info("Building the cube: %d months to read, %d unchanged", len(sources) - len(rows), len(rows))
-    work = {month: (source, inputs.era5.get(month)) for month, source in sources.items() if month not in rows}
-    rows |= _write_months(writer, work, record[0], journal, scheduler)
+    rows = cube.resume()
+    if earlier:
+        rows |= _carry_over(earlier, cube, made_from, list(maps))
+    work = {month: own for month, own in by_month.items() if month not in rows}
+    log.info("Building the cube: %d months to read, %d unchanged", len(work), len(rows))
+    rows |= _write_months(writer, work, list(maps), scheduler)
 
-    series = pd.DataFrame(list(rows.values()), list(rows), [*_SERIES, *map(mean_of, gridded)])
-    series = series.assign(made_from=pd.Series(made_from)).reindex(record)
-    generated = any(one.generated for source in sources.values() for one in source.observations)
-    generated |= any(one.generated for own in inputs.era5.values() for one in own.fields)
-    attrs = {**STAMP, "Conventions": "CF-1.11", "title": "Monthly sea-ice record", "generated": int(generated)}
-    _series_dataset(series, inputs).assign_attrs(attrs).to_zarr(path, mode="a", zarr_format=2)
+    table = pd.DataFrame(list(rows.values()), list(rows)).assign(made_from=pd.Series(made_from)).reindex(record)
+    dataset = writer.grid.assign_coords(time=months.to_times(record)).merge(_series(table, inputs))
+    for name, attrs in maps.items():
+        blank = np.False_ if name == "pole_hole" else np.float32(np.nan)
+        lazy = dask.array.full((len(record), *dataset.ocean.shape), blank, chunks=(1, -1, -1))
+        dataset[name] = ("time", "y", "x"), lazy, attrs
+    cube.finish(dataset.assign_attrs(_attributes(inputs)))
+    return cube.path
 
 
-def _write_months(writer: MonthWriter, work: dict, first: int, journal: Path, scheduler: Executor) -> dict[int, dict]:
-    """Returns each month's row of the series, which is also added to `journal` as soon as its year is written."""
+def _check_predictors(inputs: CubeInputs) -> None:
+    """Refuse a predictor that has none of the record's months, or whose name the cube already uses."""
+    taken = set(_TAKEN)
+    for one in inputs.predictors:
+        names = {mean_of(one.name), *([one.name] if one.series is None else [])}
+        if not taken.isdisjoint(names) or one.name in _TAKEN:
+            raise InputError(
+                one.source, f"has a predictor '{one.name}', and the cube has that name already", "Rename it"
+            )
+        taken |= names
+        if one.months.isdisjoint(inputs.concentration):
+            raise _no_shared_month(one)
+
+
+def _no_shared_month(predictor: Predictor) -> InputError:
+    fault = f"has {predictor.name} for none of the months that have concentration"
+    return InputError(predictor.source, fault, "Give it the same years")
+
+
+def _write_months(
+    writer: MonthWriter, work: dict[int, MonthInputs], maps: list[str], scheduler: Executor
+) -> dict[int, Row]:
+    """Write the months, and return their rows. Each year is noted as done as soon as it is."""
     write = dask.delayed(writer, traverse=False)  # wrapped once, so that dask neither copies nor hashes its arrays
     years = (dict(own) for _, own in itertools.groupby(sorted(work.items()), lambda item: item[0] // 12))
-    tasks = [write(dask.delayed(year, traverse=False), first) for year in years]
+    tasks = [write(dask.delayed(year, traverse=False)) for year in years]
     keys = {task.key for task in tasks}
-    with journal.open("a") as lines, Meter("cube", len(work)) as meter:
+    with Meter("cube", len(work)) as meter:
 
-        def note(key: str, rows: dict[int, dict], *_: object) -> None:
-            for month_and_row in rows.items() if key in keys else ():
-                print("\n" + json.dumps(month_and_row, default=float), end="", file=lines, flush=True)
-                meter.advance()
+        def note(key: str, rows: dict[int, Row], *_: object) -> None:
+            if key in keys:
+                writer.cube.note(rows, maps)
+                for row in rows.values():
+                    meter.advance()
+                    for text in row["notes"]:  # what a worker logs is lost
+                        log.warning("%s", text)
 
         with Callback(posttask=note):
             done = dask.compute(*tasks, scheduler=scheduler, chunksize=1, optimize_graph=False)
     return {month: row for rows in done for month, row in rows.items()}
 
 
-def _rows_in(journal: Path) -> dict[int, dict]:
-    lines = journal.read_text().splitlines() if journal.exists() else []
-    return dict(json.loads(line) for line in lines if line.endswith("}]"))  # a kill may have cut one short
-
-
-def _empty_cube(grid: xr.Dataset, record: range, gridded: list[str]) -> xr.Dataset:
-    cube = grid.assign_coords(time=months.to_times(record))
-    for name, attrs in (_MAPS | {name: _predictor_attrs(name) for name in gridded}).items():
-        blank = np.False_ if name == "pole_hole" else np.float32(np.nan)
-        maps = dask.array.full((len(record), *grid.ocean.shape), blank, chunks=(1, -1, -1))
-        cube[name] = ("time", "y", "x"), maps, attrs, {"compressors": [COMPRESSOR]}
-    return cube
-
-
-def _predictor_attrs(name: str) -> dict[str, str]:
-    return {"long_name": ICE_PREDICTORS[name].long_name, "units": ICE_PREDICTORS[name].units}
-
-
-def _series_dataset(series: pd.DataFrame, inputs: Inputs) -> xr.Dataset:
-    """The variables over time alone, from a row for each month."""
-    observed = series.map_extent.notna()
-    if gaps := series.index[~observed].tolist():
+def _series(table: pd.DataFrame, inputs: CubeInputs) -> xr.Dataset:
+    """Make the variables over time alone, from a row for each month."""
+    table = table.reindex(columns=[*_NUMBERS, *_TEXTS, *(mean_of(one.name) for one in inputs.predictors)])
+    observed = table.map_extent.notna()
+    if gaps := table.index[~observed].tolist():
         log.info("No usable map for %s", months.listing(gaps))
-    if inputs.area_means is not None:
-        series = series.join(inputs.area_means.rename(columns=mean_of))
-    predictors = [
-        name for name in ICE_PREDICTORS if mean_of(name) in series and series[mean_of(name)][observed].notna().any()
-    ]
-    if predictors:
-        log.info("The predictors are %s", ", ".join(predictors))
-    elif inputs.era5 or inputs.area_means is not None:
-        raise InputError("data.era5", "has none of the months that have concentration", "Give it the same years")
+    series = xr.Dataset({"observed": ("time", observed.to_numpy(), {"long_name": "false in a gap or a part month"})})
+    for name, attrs in _NUMBERS.items():
+        series[name] = "time", table[name].to_numpy(float), attrs
+    for name, attrs in _TEXTS.items():
+        series[name] = "time", np.array(table[name].fillna("").tolist(), str), attrs
 
-    data = xr.Dataset({"observed": ("time", observed.to_numpy(), {"long_name": "false in a gap"})})
-    for name, attrs in (_SERIES | {mean_of(name): _predictor_attrs(name) for name in predictors}).items():
-        values = series[name].to_numpy(float) if "units" in attrs else np.array(series[name].fillna("").tolist(), str)
-        data[name] = "time", values, attrs
-    extent = series.map_extent if inputs.index is None else inputs.index.reindex(series.index).where(observed)
-    if extent.isna().all():
-        raise InputError(
-            "data.extent_index", "has none of the months that have concentration", "Give it the same years"
-        )
+    for one in inputs.predictors:
+        values = table[mean_of(one.name)] if one.series is None else one.series.reindex(table.index)
+        if values[table.source.notna()].isna().all():
+            raise _no_shared_month(one)
+        if lacking := table.index[observed & values.isna()].tolist():
+            log.info("No %s for %s", one.name, months.listing(lacking))
+        series[mean_of(one.name)] = "time", values.to_numpy(float), one.attrs
+    if inputs.predictors:
+        log.info("The predictors are %s", ", ".join(one.name for one in inputs.predictors))
+
+    extent = table.map_extent if inputs.index is None else inputs.index.reindex(table.index).where(observed)
+    if observed.any() and extent.isna().all():
+        fault = "has none of the months that have concentration"
+        raise InputError("data.extent_index", fault, "Give it the same years")
     source = "the observed maps" if inputs.index is None else "the Sea Ice Index"
-    return data.assign(extent=("time", extent.to_numpy(float), {**EXTENT_ATTRS, "source": source}))
+    return series.assign(extent=("time", extent.to_numpy(float), {**EXTENT_ATTRS, "source": source}))
 
 
-def _carry_over(earlier: Path, path: Path, made_from: dict[int, str], first: int, names: list[str]) -> dict[int, dict]:
-    """Copy the chunks of the months that are unchanged, and return their rows of the series."""
-    try:
-        old = open_cube(earlier)
-    except InputError:  # a damaged cube is simply rebuilt
-        return {}
+def _attributes(inputs: CubeInputs) -> dict[str, object]:
+    return {
+        **STAMP,
+        "Conventions": "CF-1.11",
+        "title": "Monthly sea-ice record",
+        "generated": int(inputs.generated),
+        "predictors": " ".join(one.name for one in inputs.predictors),
+        "own_predictors": " ".join(one.name for one in inputs.own_predictors),
+    }
+
+
+def _carry_over(earlier: Path, cube: UnfinishedCube, made_from: dict[int, str], maps: list[str]) -> dict[int, Row]:
+    """Copy the chunks of the months that are unchanged, and return their rows."""
+    old = open_cube(earlier)
     table = old.drop_dims(["y", "x"]).to_dataframe().set_axis(months.from_times(old.time))
     table["step"] = range(len(table))
     unchanged = table[table.observed & (table.made_from == pd.Series(made_from).reindex(table.index))]
     for month, step in unchanged.step.items():
-        for name in names:
-            if (chunk := chunk_file(earlier, name, step)).exists():  # a blank chunk has no file
-                shutil.copyfile(chunk, chunk_file(path, name, month - first))
+        cube.copy_maps(earlier, step, maps, month)
     return unchanged.to_dict("index")

@@ -1,7 +1,9 @@
 """The task that reads some months of the inputs and writes them into the cube."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Self
 
 import numpy as np
 import xarray as xr
@@ -12,77 +14,113 @@ from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
 from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
-from ice.seaice.cube import mean_of, write_chunk
+from ice.seaice.cube import mean_of
+from ice.seaice.cube.unfinished import Row, UnfinishedCube
 from ice.seaice.extent import map_extent
 from ice.sources.concentration.maps import IceMap
-from ice.sources.concentration.months import MonthSource
+from ice.sources.concentration.months import MonthMap, MonthSource
 from ice.sources.era5.predictors import MonthFields
+from ice.sources.predictors.gridded import Step, read_maps
 
 MOST_LAND_CHANGE = 0.02  # of all cells, between maps of one product
 SMALLEST_SIDE = 16  # cells; the networks pool to a sixteenth
 ARCTIC_MEAN_FROM = 60.0  # degrees north
 
 
+@dataclass(frozen=True)
+class MonthInputs:
+    """Where the inputs of one month are."""
+
+    concentration: MonthSource
+    era5: MonthFields | None
+    own_fields: dict[str, list[Step]]  # by predictor
+
+
 @dataclass(frozen=True, eq=False)
 class MonthWriter:
-    cube: Path
+    cube: UnfinishedCube
     grid: xr.Dataset
     mask_source: MonthSource
     mask_digest: str
 
     @classmethod
-    def starting_with(cls, sources: dict[int, MonthSource], cube: Path) -> "MonthWriter":
-        """The first month that has a map gives the land mask."""
+    def starting_with(cls, sources: dict[int, MonthSource], cube: UnfinishedCube) -> Self:
+        """Make a writer whose grid and land mask are those of the first month that has a map."""
         for source in sources.values():
-            if source.month not in months.SATELLITE_GAP and (found := source.read()):
-                first = source.observations[0]
+            if source.month not in months.SATELLITE_GAP and (found := source.month_map(lambda note: None)):
+                first, land = source.observations[0], found.ice.land
                 if min(first.x.size, first.y.size) < SMALLEST_SIDE:
                     raise InputError(first.path, "has too small a grid", f"Use at least {SMALLEST_SIDE} cells each way")
                 grid = polar_grid(first.x, first.y)
-                grid["ocean"] = ("y", "x"), ~found[0].land, {"long_name": "water, the pole hole included"}
-                return cls(cube, grid, source, xxhash.xxh3_64_hexdigest(found[0].land.tobytes()))
+                grid["ocean"] = ("y", "x"), ~land, {"long_name": "water, the pole hole included"}
+                return cls(cube, grid, source, xxhash.xxh3_64_hexdigest(land.tobytes()))
         fault = "and the other files give no whole month: too few days or cells are observed"
-        remedy = "Add monthly files, or at least 20 daily files of one month"
+        remedy = "Add monthly files, or the daily files of a whole month"
         raise InputError(next(iter(sources.values())).files[0], fault, remedy)
 
-    def fingerprint(self, source: MonthSource, era5: MonthFields | None) -> str:
-        """Of all that decides what is written for one month."""
-        fields = sorted({one.path for one in era5.fields}) if era5 else []
-        return fingerprint(signatures([*source.files, *fields]), self.mask_digest)
-
-    def __call__(self, inputs: dict[int, tuple[MonthSource, MonthFields | None]], first: int) -> dict[int, dict]:
-        """Write these months' maps into a cube that begins with the month `first`. Returns their rows of the series."""
-        return {month: self._write(*files, month - first) for month, files in inputs.items()}
-
-    def _write(self, source: MonthSource, era5: MonthFields | None, step: int) -> dict[str, object]:
-        if not (found := source.read()):
-            return {}
-        ice, product = found
-        ocean, area = self.grid.ocean.to_numpy(), self.grid.cell_area.to_numpy()
-        siconc, pole_hole = np.where(ocean, ice.siconc, np.nan), ice.pole_hole & ocean
-        self._check_land(source, ice, siconc)
-        filled = np.where(ocean & ~ice.land, fill_from_nearest(siconc), 0)
-        row = {
-            "source": product,
-            "map_extent": map_extent(filled, pole_hole, area),
-            "area": (filled * area).sum() / 1e8,
+    def fingerprint(self, inputs: MonthInputs) -> str:
+        """Fingerprint all that decides what is written for one month."""
+        source = inputs.concentration
+        era5 = {field.path for field in inputs.era5.fields} if inputs.era5 else set()
+        own = {
+            name: [(step.variable.path, step.variable.units) for step in steps]
+            for name, steps in inputs.own_fields.items()
         }
-        digest = xxhash.xxh3_64()
+        own_files = {step.variable.path for steps in inputs.own_fields.values() for step in steps}
+        files = signatures([*source.files, *sorted(era5), *sorted(own_files)])
+        may_be_part = any(one.day or one.averaged_days for one in source.observations)
+        return fingerprint(files, own, source.ends_record and may_be_part, self.mask_digest)
 
-        def store(name: str, values: np.ndarray, dtype: type = np.float32) -> None:
-            values = np.ascontiguousarray(values, dtype)
-            write_chunk(self.cube, name, step, values)
-            digest.update(values.data)
+    def __call__(self, inputs: dict[int, MonthInputs]) -> dict[int, Row]:
+        """Write these months' maps, and return their rows. A row's `notes` tell of files that were no use."""
+        rows: dict[int, Row] = {month: {"notes": []} for month in inputs}
+        digests = {month: xxhash.xxh3_64() for month in inputs}
+        ice_and_weather = (self._ice_and_weather(own, rows[month]) for month, own in inputs.items())
+        for month, name, values in itertools.chain(*ice_and_weather, self._own_fields(inputs, rows)):
+            values = np.ascontiguousarray(values, bool if values.dtype == bool else np.float32)
+            self.cube.write_map(name, month, values)
+            digests[month].update(name.encode())
+            digests[month].update(values.data)
+            rows[month]["digest"] = digests[month].hexdigest()
+        return rows
 
-        store("siconc", siconc)
-        store("siconc_filled", filled)
-        store("pole_hole", pole_hole, bool)
+    def _ice_and_weather(self, inputs: MonthInputs, row: Row) -> Iterator[tuple[int, str, np.ndarray]]:
+        """Yield the month, name and values of each map, and add the month's numbers to its row."""
+        source = inputs.concentration
+        if not (found := source.month_map(row["notes"].append)):
+            return
+        for name, values in self._ice(source, found, row).items():
+            yield source.month, name, values
+        if inputs.era5 is None:
+            return
         arctic = np.flatnonzero(self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM)
-        arctic_area = area.take(arctic)
-        for name, values in era5.read(self.grid.x.to_numpy(), self.grid.y.to_numpy(), ocean) if era5 else ():
-            store(name, values)
+        arctic_area = self.grid.cell_area.to_numpy().take(arctic)
+        for name, values in inputs.era5.read(*(self.grid[axis].to_numpy() for axis in ("x", "y", "ocean"))):
             row[mean_of(name)] = _mean_of_known(values.take(arctic), arctic_area)
-        return {**row, "digest": digest.hexdigest()}
+            yield source.month, name, values
+
+    def _ice(self, source: MonthSource, found: MonthMap, row: Row) -> dict[str, np.ndarray]:
+        ocean, area = self.grid.ocean.to_numpy(), self.grid.cell_area.to_numpy()
+        siconc = np.where(ocean, found.ice.siconc, np.nan)
+        pole_hole = found.ice.pole_hole & ocean
+        self._check_land(source, found.ice, siconc)
+        filled = np.where(ocean & ~found.ice.land, fill_from_nearest(siconc), 0)
+        row |= {"source": found.source, "product": found.product, "last_day": found.last_day.isoformat()}
+        if found.whole:
+            row |= {"map_extent": map_extent(filled, pole_hole, area), "area": (filled * area).sum() / 1e8}
+        return {"siconc": siconc, "siconc_filled": filled, "pole_hole": pole_hole}
+
+    def _own_fields(
+        self, inputs: dict[int, MonthInputs], rows: dict[int, Row]
+    ) -> Iterator[tuple[int, str, np.ndarray]]:
+        """Yield the maps of the user's own fields, for the months that have a map of ice."""
+        area = self.grid.cell_area.to_numpy()
+        seen = {month: own.own_fields for month, own in inputs.items() if "source" in rows[month]}
+        for name in sorted(set().union(*seen.values())):
+            steps = {month: fields[name] for month, fields in seen.items() if name in fields}
+            for month, values in read_maps(steps, self.grid):
+                rows[month][mean_of(name)] = _mean_of_known(values, area)
+                yield month, name, values
 
     def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:
         first = self.mask_source.observations[0]

@@ -1,25 +1,32 @@
-"""From the files that the sea-ice settings name to the cube."""
+"""Build the cube from the files that the sea-ice settings name, and open it for the later stages."""
 
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+import pandas as pd
+
+from ice.core.drafts import remove
 from ice.core.errors import InputError
 from ice.core.files import find_files
 from ice.core.runtime.machine import available_cpus
 from ice.core.store import Store, fingerprint, signatures
+from ice.core.variables import ICE_PREDICTORS
 from ice.hpc.processes import dask_scheduler
 from ice.hpc.slurm.site import Site
 from ice.seaice.cube import open_cube
-from ice.seaice.cube.build import UNFINISHED, Inputs, build_cube
+from ice.seaice.cube.build import CubeInputs, build_cube
 from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.data_settings import Data
 from ice.seaice.record import Record
 from ice.seaice.settings import Prepare
-from ice.sources import concentration, era5, extent_index
-from ice.sources.era5 import predictors
+from ice.sources import concentration, era5, extent_index, predictors
+from ice.sources.era5.predictors import MonthFields, by_month
 from ice.sources.era5.table import read_area_means
+from ice.sources.predictors import Predictor
+from ice.stages.seaice.series import read_series
 from ice.stages.workspace.results import require
 
 CUBE = "cube.zarr"
@@ -29,50 +36,73 @@ MOST_THREADS = 4  # that heavy reading keeps busy, since a fifth of it needs Pyt
 
 @dataclass(frozen=True)
 class Files:
+    """The files that the cube is built from."""
+
     concentration: list[Path]
     index: list[Path]
     era5: list[Path]
+    predictors: list[Path]
 
     @classmethod
-    def of(cls, data: Data) -> "Files":
+    def of(cls, data: Data) -> Self:
+        if not data.concentration:
+            raise InputError("the settings", "'data.concentration' is missing", "Name the files of ice concentration")
         return cls(
             find_files(data.concentration, concentration.SUFFIXES),
-            find_files(data.extent_index or [], extent_index.SUFFIXES),
+            find_files([*(data.extent_index or []), *filter(None, [data.daily_index])], extent_index.SUFFIXES),
             find_files(data.era5 or [], era5.SUFFIXES),
+            find_files(data.predictors or [], predictors.SUFFIXES),
         )
 
     @property
     def fingerprint(self) -> str:
         return fingerprint(*map(signatures, vars(self).values()))
 
-    def scan(self) -> Inputs:
+    def scan(self, scratch: Path) -> CubeInputs:
+        """Find what the files hold, without reading their maps. Zip files are unpacked under `scratch`."""
         maps = concentration.scan_concentration(self.concentration)
         index = extent_index.read_extent_index(self.index) if self.index else None
+        fields, offered = self._scan_era5(scratch)
+        usable = [one for one in offered if not one.months.isdisjoint(maps)]
+        if self.era5 and not usable:
+            raise InputError("data.era5", "has none of the months that have concentration", "Give it the same years")
+        return CubeInputs(maps, index, fields, usable, predictors.read_predictors(self.predictors))
+
+    def _scan_era5(self, scratch: Path) -> tuple[dict[int, MonthFields], list[Predictor]]:
+        """Return ERA5's fields by month, and its predictors in the paper's order."""
         tables = [path for path in self.era5 if path.suffix.lower() == era5.TABLE_SUFFIX]
         if tables and len(self.era5) > 1:
-            raise InputError(
-                tables[0],
-                "is a table of area means beside other ERA5 files",
-                "Name the one table, or the gridded files",
-            )
-        if tables:
-            return Inputs(maps, index, area_means=read_area_means(tables[0]))
-        fields = [field for path in self.era5 for field in era5.scan_file(path)]
-        return Inputs(maps, index, predictors.by_month(fields) if fields else {})
+            fault = "is a table of area means beside other ERA5 files"
+            raise InputError(tables[0], fault, "Name the one table, or the gridded files")
+        means = read_area_means(tables[0]) if tables else pd.DataFrame()
+        fields = [] if tables else era5.scan_files(self.era5, scratch)
+        monthly = by_month(fields) if fields else {}
+        generated = any(field.generated for field in fields)
+        found = []
+        for name, variable in ICE_PREDICTORS.items():
+            series = means[name].dropna() if name in means else None
+            mapped = (month for month, own in monthly.items() if name in own.recipes)
+            months = frozenset(mapped if series is None else series.index)
+            attrs = {"long_name": variable.long_name, "units": variable.units}
+            found.append(Predictor(name, attrs, "data.era5", months, series, generated=generated))
+        return monthly, found
 
 
 def write_cube(files: Files, store: Store, prepare: Prepare) -> None:
-    """The cube grows among the checkpoints, so that a job that is stopped keeps the months that it has done."""
-    made_from, inputs = files.fingerprint, files.scan()
-    earlier = store.path(CUBE) if store.path(CUBE).exists() else None
-    with store.resumable(CUBE, made_from) as folder:
+    """Build the cube. It grows among the checkpoints, so that a stopped job keeps the months that it has done."""
+    made_from, scratch = files.fingerprint, store.drafts / "unpacked"
+    earlier = store.path(CUBE) if store.fingerprint_of(CUBE) else None
+    try:
+        inputs = files.scan(scratch)
         with _scheduler(files, inputs, store, prepare) as scheduler:
-            build_cube(inputs, folder, earlier, scheduler)
-        with store.writing(CUBE, made_from) as draft:
-            (folder / UNFINISHED).rename(draft)
+            cube = build_cube(inputs, store.checkpoints(CUBE, made_from), earlier, scheduler)
+    finally:
+        remove(scratch)
+    with store.writing(CUBE, made_from) as draft:
+        cube.rename(draft)
 
 
-def _scheduler(files: Files, inputs: Inputs, store: Store, prepare: Prepare) -> AbstractContextManager[Executor]:
+def _scheduler(files: Files, inputs: CubeInputs, store: Store, prepare: Prepare) -> AbstractContextManager[Executor]:
     if prepare.jobs:
         from ice.hpc.dask_jobs import slurm_executor  # distributed takes a second to import
 
@@ -81,10 +111,15 @@ def _scheduler(files: Files, inputs: Inputs, store: Store, prepare: Prepare) -> 
     few_cpus = available_cpus() <= MOST_THREADS
     fields = (field for month in inputs.era5.values() for field in month.fields)
     serial = {field.path for field in fields if not (field.suits_threads and few_cpus)}
-    sizes = signatures([*files.concentration, *serial])
+    sizes = signatures([*files.concentration, *files.predictors, *serial])
     packed = sum(size for name, size, _ in sizes if not name.lower().endswith(".bin"))
     return dask_scheduler(packed > HEAVY_BYTES, MonthWriter.__module__)
 
 
 def current_record(data: Data, store: Store) -> Record:
-    return Record(open_cube(require(store, CUBE, Files.of(data).fingerprint, "seaice prepare")))
+    """Open the cube, which must be up to date. One that an earlier release wrote is built again first."""
+    files = Files.of(data)
+    if store.is_outdated(CUBE):
+        write_cube(files, store, Prepare())
+    cube = open_cube(require(store, CUBE, files.fingerprint, "seaice prepare"))
+    return Record(cube, read_series(data))

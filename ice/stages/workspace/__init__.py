@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 
 from ice.core.config.settings import JobSettings
 from ice.core.config.yaml_files import write_yaml
+from ice.core.drafts import replacing
 from ice.core.outputs import RESULTS
-from ice.core.store import Store, replacing
+from ice.core.store import Store
 from ice.stages.workspace.checks import check_job, check_output
 from ice.stages.workspace.journal import RUN, close_abandoned, journalled
 from ice.stages.workspace.ownership import owned

@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ice.core.config.settings import JobSettings
+from ice.core.drafts import on_another_disk
 from ice.core.errors import InputError
 from ice.core.outputs import RESERVED, RESULTS, is_reserved
-from ice.core.store import Store, not_written_by_ice, on_another_disk
+from ice.core.store import Store, not_written_by_ice
 from ice.melt.settings import MeltSettings
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.workspace.journal import RUN

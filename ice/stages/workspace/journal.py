@@ -11,15 +11,17 @@ from typing import Literal
 
 import pydantic
 
+from ice.core.drafts import replacing
 from ice.core.runtime.machine import in_allocation
 from ice.core.runtime.progress import ticks
-from ice.core.store import Store, replacing
+from ice.core.store import Store
 from ice.hpc.ray.launcher import Dashboard, dashboard
 
 STAGES = {
     "seaice": ("prepare", "explore", "train", "evaluate", "forecast"),
     "melt": ("inventory", "train", "project", "report"),
 }
+OTHER_STAGES = ("outlook",)  # are no part of `run`, and `ice status` lists them once they have an entry
 RUN = "run"  # has an entry only while it waits in Slurm's queue
 WRITE_SECONDS = 2
 MOST_FAILURES = 20
@@ -55,7 +57,7 @@ def _path(store: Store, stage: str) -> Path:
 def entries(store: Store) -> dict[str, Entry]:
     """The journal only informs, so an entry that cannot be read is passed over."""
     found = {}
-    for stage in {RUN}.union(*STAGES.values()):
+    for stage in {RUN, *OTHER_STAGES}.union(*STAGES.values()):
         with suppress(FileNotFoundError, pydantic.ValidationError):
             found[stage] = Entry.model_validate_json(_path(store, stage).read_bytes())
     return found

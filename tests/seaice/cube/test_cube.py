@@ -1,4 +1,5 @@
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,9 +7,8 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
-from ice.seaice.cube import chunk_file, open_cube
+from ice.seaice.cube import open_cube
 from ice.seaice.cube.month_writer import MonthWriter
-from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
 
@@ -50,18 +50,27 @@ def test_land_holes_and_gaps(tmp_path):
     xr.testing.assert_identical(open_cube(tmp_path / "out/cube.zarr"), cube.set_coords("crs"))
 
 
-def test_a_damaged_or_rechunked_cube_is_named(tmp_path):
+@pytest.mark.parametrize("damage", [Path.unlink, lambda chunk: chunk.write_bytes(chunk.read_bytes()[:-5])])
+def test_a_damaged_cube_is_refused_and_then_built_again(tmp_path, damage):
     for month in ("200001", "200002"):
         write_bin(tmp_path / "maps", f"nt_{month}_f13_v1.1_n.bin")
-    path = prepare(SeaIceSettings.load(settings_for(tmp_path, "maps")))
-    open_cube(path).chunk(time=2).to_zarr(tmp_path / "other.zarr", zarr_format=2)
-    with pytest.raises(InputError, match="does not have one chunk for each month"):
-        open_cube(tmp_path / "other.zarr")
-    chunk = chunk_file(path, "siconc", 1)
-    for length in (chunk.stat().st_size // 2, 5, 0):
-        chunk.write_bytes(chunk.read_bytes()[:length])
-        with pytest.raises(InputError, match=r"siconc/1\.0\.0: cannot be read"):
-            Record(open_cube(path)).read("siconc", 2000 * 12 + 1)
+    settings = SeaIceSettings.load(settings_for(tmp_path, "maps"))
+    path = prepare(settings)
+    whole = open_cube(path).load()
+    damage(path / "siconc/1.0.0")
+    with pytest.raises(InputError, match="has lost files, or has been changed"):
+        open_cube(path)
+    xr.testing.assert_identical(open_cube(prepare(settings)), whole)
+
+
+def test_part_of_a_month_is_kept_with_its_last_day_but_is_not_observed(tmp_path):
+    write_bin(tmp_path / "maps", "nt_201605_f17_v1.1_n.bin")
+    for day in range(1, 21):
+        write_bin(tmp_path / "maps", f"nt_201606{day:02d}_f18_nrt_n.bin", ice=100)
+    cube = open_cube(prepare(SeaIceSettings.load(settings_for(tmp_path, "maps"))))
+    assert cube.last_day.values.tolist() == ["2016-05-31", "2016-06-20"]
+    assert cube.observed.values.tolist() == cube.extent.notnull().values.tolist() == [True, False]
+    assert cube.siconc[:, 210, 130].values.tolist() == [80, 40]
 
 
 @pytest.mark.parametrize(
@@ -122,15 +131,17 @@ def test_a_stopped_build_keeps_its_finished_years(seaice_file, monkeypatch):
     whole, stopped = (SeaIceSettings.load(seaice_file(name)) for name in ("whole", "stopped"))
     write = MonthWriter.__call__
 
-    def stop_in_2006(self, inputs, first):
+    def stop_in_2006(self, inputs):
         if min(inputs) // 12 == 2006:
             time.sleep(1)  # while the other years finish
             raise KeyboardInterrupt
-        return write(self, inputs, first)
+        return write(self, inputs)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(MonthWriter, "__call__", stop_in_2006)
         prepare(stopped)
+    purged = sorted(stopped.output.glob(".ice/checkpoints/**/siconc/*"))[0]
+    purged.unlink()
     cubes = [xr.open_zarr(prepare(one)).drop_vars("made_from") for one in (whole, stopped)]
     xr.testing.assert_identical(*cubes)
     assert "96 months to read" not in (stopped.output / "ice.log").read_text().splitlines()[-1]
