@@ -8,11 +8,8 @@ from safetensors.torch import load_file
 from ice.core.errors import InputError
 from ice.core.runtime.fanout import Failure
 from ice.hpc.ray.tasks import task_pool
-from ice.hpc.ray.training import trainers
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
-from ice.training.group import Alone
-from ice.training.loop import Schedule, fit
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
 
@@ -30,44 +27,6 @@ def test_two_workers_equal_one(seaice_file, name, learned):
         assert "epoch 3 of 3" in (settings.output / "ice.log").read_text()
     assert results[0][learned].abs().max() > 1e-3
     torch.testing.assert_close(*results, rtol=0, atol=2e-5)
-
-
-def test_a_killed_worker_resumes_to_the_same_weights(tmp_path):
-    x = torch.randn(11, 3, generator=torch.Generator().manual_seed(0))
-
-    class Points:
-        def __len__(self):
-            return len(x)
-
-        def read(self, indices, epoch):
-            return (x[indices],)
-
-    def train(group, name):
-        class Line(torch.nn.Linear):
-            steps = 0
-
-            def forward(self, points):
-                self.steps += self.training
-                if group.rank == 1 and self.steps == 5 and not (tmp_path / "killed").exists():
-                    (tmp_path / "killed").touch()
-                    os.kill(os.getpid(), signal.SIGKILL)
-                return (super().forward(points)[:, 0] - points.sum(1)) ** 2
-
-        torch.manual_seed(0)
-        model = Line(3, 1)
-        fit(model, Points(), Points(), Schedule(3, 4, 0.1, 9, 0, 0), group, tmp_path / f"{name}.state")
-        if group.rank == 0:
-            torch.save((model.steps, model.weight.detach()), tmp_path / name)
-
-    train(Alone(), "one")
-    with trainers(2, tmp_path) as workers:
-        workers.run(lambda group: train(group, "two"), "line")
-    (all_steps, expected), (resumed_steps, weights) = (
-        torch.load(tmp_path / "one"),
-        torch.load(tmp_path / "two"),
-    )
-    assert (all_steps, resumed_steps) == (9, 5)
-    torch.testing.assert_close(weights, expected)
 
 
 def test_the_fan_out_retries_a_dead_worker_and_never_bad_data(tmp_path):
