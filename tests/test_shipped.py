@@ -46,7 +46,7 @@ def test_models_of_format_1_give_the_same_forecasts(tmp_path):
     seaice.prepare(settings)
     for path in seaice.forecast(settings):
         ours, expected = (xr.load_dataset(folder / path.name) for folder in (path.parent, tmp_path / "expected"))
-        xr.testing.assert_allclose(ours, expected, atol=1e-3)
+        xr.testing.assert_allclose(ours[list(expected)], expected, atol=1e-3)
 
     summers = xr.load_dataset(tmp_path / "expected/melt.nc")
     np.testing.assert_allclose(Emulator.load(tmp_path / "melt/tas").predict(summers.tas), summers.melt, rtol=1e-6)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ice.cli.common import Overrides, SettingsFile, new_app, show_table
+from ice.cli.outlook import outlook
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,7 +34,7 @@ def explore(file: SettingsFile, overrides: Overrides = None) -> None:
 
 @app.command()
 def train(file: SettingsFile, overrides: Overrides = None) -> None:
-    """Fit the forecasters and the baselines."""
+    """Fit the forecasters and the baselines, for the test years and for the forecast."""
     settings = _load(file, overrides)
     from ice.stages import seaice
 
@@ -72,6 +73,9 @@ def run(file: SettingsFile, overrides: Overrides = None) -> None:
     print(f"The report is {settings.output / 'report.html'}")
 
 
+app.command()(outlook)
+
+
 def show_scores(scores: "pd.DataFrame") -> None:
     from ice.seaice.verification.scores import score_summary
 
@@ -92,7 +96,7 @@ def _show_forecasts(paths: list[Path]) -> None:
                 )
                 print(
                     f"  September {time.year} mean extent: {row.extent:.2f} million km²{interval}, "
-                    f"on the definition of {data.extent_source}, from data to the end of {data.start}"
+                    f"on the definition of {data.extent_source}, from data to {data.last_day_of_data}"
                 )
 
 

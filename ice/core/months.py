@@ -1,5 +1,7 @@
 """Months as whole numbers, counted from January of year 0, so that a lead is an addition."""
 
+import datetime
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,6 +24,16 @@ def of_years(years: tuple[int, int]) -> range:
 def calendar(month: int) -> int:
     """1 for January to 12 for December."""
     return month % 12 + 1
+
+
+def last_day(month: int) -> datetime.date:
+    return datetime.date((month + 1) // 12, calendar(month + 1), 1) - datetime.timedelta(days=1)
+
+
+def last_whole(day: datetime.date) -> int:
+    """Give the latest month that is over by the end of `day`."""
+    month = number(day.year, day.month)
+    return month if day == last_day(month) else month - 1
 
 
 def label(month: int) -> str:

@@ -1,5 +1,6 @@
 """Strict classes for settings, and the kinds of value that they share."""
 
+import datetime
 import difflib
 import os
 import re
@@ -10,8 +11,14 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from ice.core import months
 from ice.core.config.yaml_files import apply_override, read_yaml
 from ice.core.errors import InputError
+
+
+def absolute_path(path: str | Path, typed: object) -> Path:
+    """Resolve a path that is all or part of the value `typed`, from the folder of the file that holds that value."""
+    return Path(os.path.realpath(getattr(typed, "folder", Path()) / Path(path).expanduser()))
 
 
 def _absolute(value: Any) -> Any:
@@ -19,7 +26,7 @@ def _absolute(value: Any) -> Any:
         return value
     if not str(value).strip():
         raise ValueError("the path is empty")
-    return Path(os.path.realpath(getattr(value, "folder", Path()) / Path(value).expanduser()))
+    return absolute_path(value, value)
 
 
 def _listed(value: Any) -> Any:
@@ -39,6 +46,15 @@ def _in_order(years: tuple[int, int]) -> tuple[int, int]:
     return years
 
 
+def _last_day(value: Any) -> datetime.date:
+    """Read a day with the year first. A month stands for its last day."""
+    found = re.fullmatch(r"([12]\d{3})[-/.]?(0[1-9]|1[0-2]|[1-9](?!\d))(?:[-/.]?(\d\d?))?", str(value).strip())
+    if not found:
+        raise ValueError(f"write a month as 2016-05 or a day as 2016-05-31, not '{value}'")
+    year, month = int(found[1]), int(found[2])
+    return datetime.date(year, month, int(found[3])) if found[3] else months.last_day(months.number(year, month))
+
+
 def _host_and_port(address: str) -> str:
     if not (found := re.fullmatch(r"[\w.-]+:(\d{1,5})", address)) or int(found[1]) >= 2**16:
         raise ValueError(f"write the head's address as HOST:PORT, not '{address}'")
@@ -56,6 +72,7 @@ Location = Annotated[Path, BeforeValidator(_absolute)]
 Locations = Annotated[list[Location], BeforeValidator(_listed), Field(min_length=1)]
 _Year = Annotated[int, Field(ge=0, le=9999)]
 Years = Annotated[tuple[_Year, _Year], BeforeValidator(_year_pair), AfterValidator(_in_order)]
+LastDay = Annotated[datetime.date, BeforeValidator(_last_day)]
 # A `key=value` in a file. It keeps its folder, which a plain string would lose.
 Override = Annotated[str, pydantic.WrapValidator(lambda value, check: check(value) and value)]
 OneOrMore = BeforeValidator(_listed)

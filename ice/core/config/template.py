@@ -40,5 +40,7 @@ def as_typed(value: object) -> str:
 
 def section_of(field: FieldInfo) -> type[Section] | None:
     """The class of the keys under a key, if they are fixed."""
+    if typing.get_origin(field.annotation) is list:
+        return None
     kinds = (field.annotation, *typing.get_args(field.annotation))
     return next((kind for kind in kinds if inspect.isclass(kind) and issubclass(kind, Section)), None)

@@ -26,6 +26,11 @@ class _Text(str):
         return text
 
 
+def split_at_commas(text: str) -> list[str]:
+    """Split a value into parts that keep its folder."""
+    return [_Text.within(getattr(text, "folder", Path()), part) for part in text.split(",")]
+
+
 class _Loader(yaml.BaseLoader):
     """Keeps every value as text for pydantic to convert, so `12:00:00` and `1e-3` mean what they say."""
 

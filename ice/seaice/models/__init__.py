@@ -1,50 +1,69 @@
-"""The class behind each forecaster's name, and opening a saved forecaster of any kind."""
+"""The forecasters, and opening a saved one of any kind."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import xarray as xr
 from safetensors import SafetensorError
 
-from ice.core.errors import reading
+from ice.core.errors import InputError, reading
 from ice.core.store import check_format
-from ice.seaice.models.baselines import RULES, Baseline
+from ice.seaice import kinds
 from ice.seaice.models.forecaster import FITTED_FILE, RECIPE_FILE, Forecaster
-from ice.seaice.settings import Recipe
-
-if TYPE_CHECKING:
-    from ice.seaice.models.autoregression import Sarima, Var
-    from ice.seaice.models.learned import Learned
+from ice.seaice.recipe import Recipe
 
 _REMEDY = "Copy the whole folder again, or delete it and run `ice seaice train`"
 
 
-def network_class(name: str) -> type["Learned"]:
-    from ice.seaice.models.paper import PaperForecaster  # PyTorch takes seconds to import
-    from ice.seaice.models.unet import UNetForecaster
+def load_forecaster(folder: str | Path, kind: str | None = None) -> Forecaster:
+    """Open a saved model: a folder such as `models/NAME/`, which holds one fit or a folder for each seed.
 
-    return UNetForecaster if name == "unet" else PaperForecaster
+    A model of your own class needs that `kind`, as `FILE.py:Class`. The folder holds no pickle and nothing that it
+    names is imported, so one from someone else is safe to open.
+    """
+    return load_members(member_folders(Path(folder)), kind)
 
 
-def statistical_class(name: str) -> "type[Baseline | Sarima | Var]":
-    if name in RULES:
-        return Baseline
-    from ice.seaice.models.autoregression import Sarima, Var  # statsmodels takes a second
+def member_folders(folder: Path) -> list[Path]:
+    members = sorted(folder.glob("seed*"), key=lambda path: (len(path.name), path.name))
+    return members if members and not (folder / RECIPE_FILE).exists() else [folder]
 
-    return Sarima if name == "sarima" else Var
+
+def load_members(folders: list[Path], kind: str | None = None) -> Forecaster:
+    """Open fits that differ only in their seed as one forecaster."""
+    from ice.seaice.models.ensemble import Ensemble  # it imports the validation, which imports this package
+
+    first, *others = members = [_load(folder, kind) for folder in folders]
+    for folder, member in zip(folders[1:], others, strict=True):
+        if _without_seed(member.recipe) != _without_seed(first.recipe):
+            raise InputError(folder, f"differs from {folders[0].name} in more than its seed", "Remove one of them")
+    return Ensemble(members) if others else first
 
 
 def read_fitted(folder: Path) -> tuple[Recipe, xr.Dataset]:
+    """Read one fit's recipe and fitted arrays, without its class."""
     with reading(folder, "a saved model", _REMEDY):
         fitted = xr.load_dataset(folder / FITTED_FILE, engine="netcdf4")
         check_format(fitted.attrs, folder)
-        return Recipe.model_validate_json((folder / RECIPE_FILE).read_text()), fitted
+        recipe = Recipe.model_validate_json((folder / RECIPE_FILE).read_text())
+        if lacking := {"ocean", "cell_area", "extent_offset", "observed_time"} - set(fitted.variables):
+            raise ValueError(f"{FITTED_FILE} has no {min(lacking)}")
+        return recipe, fitted
 
 
-def load_forecaster(folder: str | Path) -> Forecaster:
-    """Read `models/NAME/`. It holds no pickle, so one from someone else is safe to open."""
-    recipe, fitted = read_fitted(Path(folder))
-    if not recipe.is_network:
-        return statistical_class(recipe.name)(recipe, fitted)
-    with reading(folder, "a saved model", _REMEDY, also=(SafetensorError,)):
-        return network_class(recipe.name).load(recipe, fitted, Path(folder))
+def _load(folder: Path, kind: str | None) -> Forecaster:
+    recipe, fitted = read_fitted(folder)
+    if kind is None and recipe.kind not in kinds.BUILT_IN:
+        remedy = "If you trust that code, name it: load_forecaster(folder, kind='FILE.py:Class')"
+        raise InputError(folder, f"is a model of the class {recipe.kind}", remedy)
+    kind = kind or recipe.kind
+    if kind.rpartition(":")[2] != recipe.kind.rpartition(":")[2]:
+        raise InputError(folder, f"holds a model of {recipe.kind}, not of {kinds.portable(kind)}", _REMEDY)
+    if recipe.code != kinds.code_digest(kind):
+        remedy = "Use the code that it was fitted with, or run `ice seaice train`"
+        raise InputError(folder, f"was fitted with another version of {kinds.portable(kind)}", remedy)
+    with reading(folder, "a saved model", _REMEDY, also=(SafetensorError, KeyError, AttributeError)):
+        return kinds.forecaster_class(kind).load(recipe, fitted, folder)
+
+
+def _without_seed(recipe: Recipe) -> dict[str, object]:
+    return recipe.model_copy(update={"training": recipe.training.model_copy(update={"seed": 0})}).identity

@@ -1,6 +1,6 @@
 """The paper's time-series models of extent (section 3.1), by statsmodels.
 
-Their coefficients are fitted before the test years. Each forecast then starts from its own origin.
+Their coefficients are fitted up to the cut-off. Each forecast then starts from its own origin.
 """
 
 import warnings
@@ -16,8 +16,8 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.seaice.cube import means_of
 from ice.seaice.models.forecaster import Forecaster, Prediction, fit_shared
+from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
-from ice.seaice.settings import Recipe
 
 FEWEST_MONTHS = 48
 MOST_LAGS = 12
@@ -33,7 +33,7 @@ def _series(past: Record, fitted: xr.Dataset, names: list[str]) -> pd.DataFrame:
 
 def _check_length(recipe: Recipe, count: int) -> None:
     if count < FEWEST_MONTHS:
-        fault = f"leaves {count} complete months before the test years, and {recipe.name} needs {FEWEST_MONTHS}"
+        fault = f"leaves {count} complete months up to {recipe.cutoff}, and {recipe.name} needs {FEWEST_MONTHS}"
         raise InputError("split", fault, "Choose later test years")
 
 
@@ -90,7 +90,7 @@ class Var(Forecaster):
         means = means_of(past.cube)
         fitted = fit_shared(past, means)
         table = _series(past, fitted, ["area", *means]).dropna()
-        years = table.index // 12 - recipe.test_from
+        years = table.index // 12 - recipe.next_year
         lines = [
             np.polyfit(years[table.index % 12 == index], table[table.index % 12 == index], 1) for index in range(12)
         ]
@@ -118,4 +118,4 @@ class Var(Forecaster):
     @staticmethod
     def _lines(fitted: xr.Dataset, steps: np.ndarray, recipe: Recipe) -> np.ndarray:
         lines = fitted.lines.to_numpy()[steps % 12]
-        return lines[:, 0] * (steps[:, None] // 12 - recipe.test_from) + lines[:, 1]
+        return lines[:, 0] * (steps[:, None] // 12 - recipe.next_year) + lines[:, 1]

@@ -5,31 +5,17 @@ the extent series. They differ in the normal and the share.
 """
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple, Self
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import xarray as xr
 
 from ice.seaice.models.forecaster import Forecaster, Prediction, fit_shared
+from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
-from ice.seaice.settings import Recipe
 
-VARIABLES = ("siconc_filled", "extent")
-
-
-class Rule(NamedTuple):
-    normal: Literal["zero", "climatology", "recent", "trend"]
-    share: float | None  # None: fitted for each calendar month and lead
-
-
-RULES = {
-    "persistence": Rule("zero", 1.0),
-    "climatology": Rule("climatology", 0.0),
-    "recent_mean": Rule("recent", 0.0),
-    "trend": Rule("trend", 0.0),
-    "anomaly_persistence": Rule("climatology", 1.0),
-    "damped_persistence": Rule("recent", None),
-}
+ICE, EXTENT = "siconc_filled", "extent"
 
 
 def fit_damping(past: Record, name: str, leads: int, chosen: Iterable[int]) -> xr.DataArray:
@@ -69,50 +55,95 @@ def fit_lines(past: Record, name: str, origin: int) -> xr.DataArray:
 
 
 class Baseline(Forecaster):
-    def __init__(self, recipe: Recipe, fitted: xr.Dataset) -> None:
+    """A normal for the target month, plus a share of the start's departure from its own normal."""
+
+    normal: ClassVar[Literal["zero", "climatology", "recent", "trend"]]
+    share: ClassVar[float | None]  # None: fitted for each calendar month and lead
+
+    def __init__(self, recipe: Recipe, fitted: xr.Dataset, with_maps: bool = True) -> None:
         super().__init__(recipe, fitted)
-        self.rule = RULES[recipe.name]
-        self.uses_recent_mean = self.rule.normal == "recent"
-        self.uses_past_extent = self.rule.share != 0
+        self.with_maps = with_maps
+        self.uses_recent_mean = self.normal == "recent"
+        self.uses_past_extent = self.share != 0
 
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
-        """Fit on all of `past`."""
-        rule, fitted = RULES[recipe.name], fit_shared(past)
-        for name in VARIABLES:
-            if rule.normal == "climatology":
+        return cls(recipe, cls._fitted(recipe, past, [ICE, EXTENT]))
+
+    @classmethod
+    def trial(cls, recipe: Recipe, past: Record) -> Self:
+        """Fit the extent alone, which is all that the interval needs. The maps would take a hundred times as long."""
+        return cls(recipe, cls._fitted(recipe, past, [EXTENT]), with_maps=False)
+
+    @classmethod
+    def _fitted(cls, recipe: Recipe, past: Record, names: list[str]) -> xr.Dataset:
+        fitted = fit_shared(past)
+        for name in names:
+            if cls.normal == "climatology":
                 fitted[f"{name}_climatology"] = past.climatology(name, past.observed)
-            if rule.normal == "trend":
-                fitted[f"{name}_line"] = fit_lines(past, name, recipe.test_from)
-            if rule.share is None:
+            if cls.normal == "trend":
+                fitted[f"{name}_line"] = fit_lines(past, name, recipe.next_year)
+            if cls.share is None:
                 fitted[f"{name}_damping"] = fit_damping(past, name, recipe.leads, past.observed)
-        return cls(recipe, fitted)
+        return fitted
 
     def predict(self, past: Record) -> Prediction:
-        siconc, extent = (self._predict(past, name) for name in VARIABLES)
-        if self.recipe.name != "recent_mean":
-            return Prediction(siconc, extent)
-        frequency = [past.recent_frequency(past.last + lead) for lead in range(1, len(siconc) + 1)]
-        return Prediction(siconc, extent, probability=np.stack(frequency))
+        return Prediction(self._predict(past, ICE) if self.with_maps else None, self._predict(past, EXTENT))
 
     def _predict(self, past: Record, name: str) -> np.ndarray:
         start, forecasts = past.last, []
-        anomaly = past.read(name, start) - self._normal(past, name, start) if self.rule.share != 0 else 0
+        anomaly = past.read(name, start) - self._normal(past, name, start) if self.share != 0 else 0
         for lead in range(1, self.recipe.leads + 1):
-            share = self.rule.share
+            share = self.share
             if share is None:
-                share = float(self.fitted[f"{name}_damping"][(start + lead) % 12, lead - 1])
+                share = float(self._array(f"{name}_damping")[(start + lead) % 12, lead - 1])
             forecasts.append(self._normal(past, name, start + lead) + share * anomaly)
         return np.stack(forecasts)
 
     def _normal(self, past: Record, name: str, month: int) -> np.ndarray:
-        match self.rule.normal:
+        match self.normal:
             case "recent":
                 return past.recent_mean(name, month)
             case "climatology":
-                return self.fitted[f"{name}_climatology"].to_numpy()[month % 12]
+                return self._array(f"{name}_climatology")[month % 12]
             case "trend":
-                level, slope = self.fitted[f"{name}_line"].to_numpy()[month % 12]
-                return level + slope * (month // 12 - self.recipe.test_from)
+                level, slope = self._array(f"{name}_line")[month % 12]
+                return level + slope * (month // 12 - self.recipe.next_year)
             case "zero":
                 return np.zeros((), np.float32)
+
+    def _array(self, name: str) -> np.ndarray:
+        return self.fitted.variables[name].to_numpy()
+
+
+class Persistence(Baseline):
+    normal, share = "zero", 1.0
+
+
+class Climatology(Baseline):
+    normal, share = "climatology", 0.0
+
+
+class Trend(Baseline):
+    normal, share = "trend", 0.0
+
+
+class AnomalyPersistence(Baseline):
+    normal, share = "climatology", 1.0
+
+
+class DampedPersistence(Baseline):
+    normal, share = "recent", None
+
+
+class RecentMean(Baseline):
+    """The mean of the previous ten years, whose chance of ice is how often those years had it."""
+
+    normal, share = "recent", 0.0
+
+    def predict(self, past: Record) -> Prediction:
+        said = super().predict(past)
+        if not self.with_maps:
+            return said
+        frequency = [past.recent_frequency(past.last + lead) for lead in range(1, self.recipe.leads + 1)]
+        return replace(said, probability=np.stack(frequency))

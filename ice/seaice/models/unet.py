@@ -1,5 +1,7 @@
 """The U-Net as a forecaster: trained, calibrated on the validation years, then trained again on all years."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,18 +10,18 @@ import torch
 import xarray as xr
 from scipy import special
 
-from ice.core.errors import InputError
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
 from ice.seaice.models.baselines import fit_damping
 from ice.seaice.models.forecaster import Prediction, fit_shared
 from ice.seaice.models.learned import ICE, Learned
 from ice.seaice.models.scaling import fit_scaling
 from ice.seaice.nn.crops import Crops, Sources
-from ice.seaice.nn.unet import UNet, UNetLoss
+from ice.seaice.nn.unet import WINDOW, UNet, UNetLoss
 from ice.seaice.nn.windows import Reader, Windows, cached_months
+from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
-from ice.seaice.settings import Recipe
-from ice.seaice.verification.calibration import Reliability, calibrated, interval_half_widths
+from ice.seaice.verification.calibration import Reliability, calibrated
+from ice.seaice.verification.validation import ValidationErrors
 from ice.training.group import Group
 from ice.training.loop import fit
 from ice.training.tuning import seeded
@@ -30,6 +32,7 @@ STORED = torch.float16  # holds a fraction to 0.02 percentage points
 
 class UNetForecaster(Learned):
     network: UNet
+    window, batch_size = WINDOW, 8
     uses_recent_mean = True
 
     def __init__(self, recipe: Recipe, fitted: xr.Dataset, device: torch.device) -> None:
@@ -40,12 +43,16 @@ class UNetForecaster(Learned):
             self.network = UNet(damping, len(self.predictors), self.dtype).to(device)
 
     @classmethod
-    def fit(cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path) -> Self:
-        """The first network sees only the training years, so its validation errors are honest ones."""
+    def completed(cls, recipe: Recipe) -> Recipe:
+        return super().completed(recipe).model_copy(update={"window": WINDOW})  # the network's inputs are fixed
+
+    @classmethod
+    def train(cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path) -> Self:
+        """Train twice. The first network sees only the training years, so its validation errors are honest ones."""
         trial, history = cls._trained(recipe, past, group, checkpoints, recipe.train, None)
         calibration = trial._calibrate(past)
         best = 1 + int(np.argmin([loss for _, loss in history]))
-        self, _ = cls._trained(recipe, past, group, checkpoints, (recipe.train[0], recipe.test_from - 1), best)
+        self, _ = cls._trained(recipe, past, group, checkpoints, (recipe.train[0], recipe.last // 12), best)
         self.fitted = self.fitted.assign(calibration)
         self.keep_history(history)
         return self
@@ -65,7 +72,7 @@ class UNetForecaster(Learned):
 
         def examples(period: tuple[int, int], activity: np.ndarray | None) -> Crops:
             starts, allowed = cls.starts(recipe, past, period), set(past.within(period))
-            windows = Windows(sources.siconc, targets, starts, allowed, recipe.window, recipe.leads)
+            windows = Windows(sources.siconc, targets, starts, allowed, WINDOW, recipe.leads)
             return Crops(windows, sources, activity, recipe.training.seed)
 
         squares = sum(
@@ -77,7 +84,11 @@ class UNetForecaster(Learned):
         changes = {"epochs": epochs, "patience": epochs} if epochs else {}
         schedule = self.schedule(weight_decay=WEIGHT_DECAY, largest_gradient=LARGEST_GRADIENT, **changes)
         validation = None if epochs else examples(recipe.validation, None)
-        name, loss, training = f"unet on {years[0]}-{years[1]}", UNetLoss(self.network), examples(years, activity)
+        name, loss, training = (
+            f"{recipe.name} on {years[0]}-{years[1]}",
+            UNetLoss(self.network),
+            examples(years, activity),
+        )
         return self, fit(loss, training, validation, schedule, group, checkpoints / f"{name}.pt", name)
 
     def _readers(self, past: Record, cache_bytes: float) -> tuple[Sources, Reader]:
@@ -108,30 +119,29 @@ class UNetForecaster(Learned):
         return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(past.last)
 
     def _calibrate(self, past: Record) -> xr.Dataset:
-        leads, targets = self.recipe.leads, past.within(self.recipe.validation)
-        reliability, cases = Reliability(leads), []
-        for start in self.starts(self.recipe, past, self.recipe.validation):
-            _, logits = self._outputs(past.until(start))
-            extents = self._extent(past.until(start), logits)
-            for lead in (lead for lead in range(1, leads + 1) if start + lead in targets):
+        """Measure this network's errors on the validation years, and fit its probabilities to them."""
+        reliability, errors = Reliability(self.recipe.leads), ValidationErrors(self, past)
+        for start in errors.starts:
+            raw, logits = self._outputs(past.until(start))
+            errors.add(start, Prediction(raw, self._extent(past.until(start), logits)))
+            for lead in errors.leads(start):
                 observed = past.read("siconc", start + lead)
                 known, frequency = ~np.isnan(observed), past.recent_frequency(start + lead)
                 reliability.add(lead, logits[lead - 1][known], frequency[known], observed[known] >= ICE_EDGE)
-                cases.append((extents[lead - 1] - past.read("extent", start + lead), (start + lead) % 12, lead))
-        table = np.array(cases)
-        errors, calendar, ahead = table[~np.isnan(table[:, 0])].T
-        if not len(errors):
-            raise InputError("data.extent_index", "has no value in the validation years", "Give it those years")
-        calibration = ("lead", "coefficient"), reliability.fit()
-        half_width = ("month", "lead"), interval_half_widths(errors, calendar, ahead, leads)
-        return xr.Dataset({"calibration": calibration, "half_width": half_width})
+        return errors.summary().assign(calibration=(("lead", "coefficient"), reliability.fit()))
 
     def predict(self, past: Record) -> Prediction:
-        """The map is made to agree with the probabilities: it has 15% or more where ice is likelier than not."""
         raw, logits = self._outputs(past)
         frequency = np.stack([past.recent_frequency(past.last + lead) for lead in range(1, len(raw) + 1)])
         coefficients = self.fitted.calibration.to_numpy().T[..., None, None]
         probability = calibrated(logits, frequency, coefficients).astype(np.float32)
-        siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
-        half_width = self.fitted.half_width.to_numpy()[self.targets(past.last), np.arange(self.recipe.leads)]
-        return Prediction(siconc, self._extent(past, logits), raw, probability, half_width)
+        return _with_map(Prediction(extent=self._extent(past, logits), siconc_raw=raw, probability=probability))
+
+    def combine(self, members: Sequence[Prediction]) -> Prediction:
+        return _with_map(super().combine(members))
+
+
+def _with_map(said: Prediction) -> Prediction:
+    """Make the map agree with the probabilities: it has 15% or more where ice is likelier than not."""
+    raw, likely = np.asarray(said.siconc_raw), np.asarray(said.probability) >= 0.5
+    return replace(said, siconc=np.where(likely, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1)))

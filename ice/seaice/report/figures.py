@@ -96,7 +96,7 @@ def forecast_and_observed(
 def outlook_height(forecast: xr.Dataset) -> float:
     """In inches, for `outlook_maps`."""
     columns = min(6, max(3, forecast.sizes["time"]))
-    return 0.7 + 10 / columns * math.ceil(forecast.sizes["time"] / 6) * (1 + ("probability" in forecast))
+    return 1.0 + 10 / columns * math.ceil(forecast.sizes["time"] / 6) * (1 + ("probability" in forecast))
 
 
 def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> None:
@@ -108,13 +108,17 @@ def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> N
     for name, row in zip(shown, panels, strict=True):
         for axes, step in zip(row, range(count), strict=False):
             month = forecast.isel(time=step)
-            title = (
-                f"{month.time.dt.strftime('%Y-%m').item()}\n{float(month.extent):.2f}\u00d710⁶ km²"
-                if name == "siconc"
-                else ""
-            )
+            title = _month_and_extents(month) if name == "siconc" else ""
             image = draw_map(axes, ocean, month[name].to_numpy(), title, kinds[name][0], edge=month.siconc.to_numpy())
         figure.colorbar(image, ax=row[:count], label=kinds[name][1], shrink=0.8)
         for axes in row[count:]:
             axes.remove()
-    figure.supxlabel(f"{forecast.title}. The orange line is the ice edge.")
+    figure.supxlabel(
+        f"{forecast.title}. The orange line is the ice edge.\n"
+        f"Extents are in million km², as {forecast.extent_source} would give them. Quote the stated one."
+    )
+
+
+def _month_and_extents(month: xr.Dataset) -> str:
+    extents = f"stated {float(month.extent):.2f}\nmap {float(month.map_extent):.2f}"
+    return f"{month.time.dt.strftime('%Y-%m').item()}\n{extents}"

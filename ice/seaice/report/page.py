@@ -9,7 +9,8 @@ from ice.core import months
 from ice.report.page import Page
 from ice.seaice.record import Record
 from ice.seaice.report import figures
-from ice.seaice.settings import REFERENCE, Split
+from ice.seaice.settings import REFERENCE
+from ice.seaice.split import Split
 from ice.seaice.verification.scores import arctic, pooled, score_summary
 
 
@@ -20,15 +21,15 @@ def report_page(
     record: Record,
     split: Split,
 ) -> Page:
-    """`tables` are those that are written as CSV files, by name, and `hindcasts` are ice's own."""
+    """Lay out the report. `tables` are those that are written as CSV files, by name, and `hindcasts` are ice's own."""
     page = Page(f"Sea-ice forecasts for {split.test[0]}-{split.test[1]}", bool(record.cube.attrs["generated"]))
     scores = score_summary(tables["scores"])
     lead = int(scores.lead.min())
     first = scores[scores.lead == lead].set_index("forecaster")
     best = first.rmse[first.index.isin(hindcasts)].idxmin()
-    _answer(page, first, best, tables["skill"], record)
+    _answer(page, first, best, list(hindcasts), tables["skill"], record)
 
-    whole, styles = arctic(errors), figures.line_styles(list(scores.forecaster.unique()))
+    whole, styles = _on_every_case(page, arctic(errors)), figures.line_styles(list(scores.forecaster.unique()))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
     if scores.lead.nunique() > 1:
         with page.figure(
@@ -59,9 +60,21 @@ def report_page(
     return page
 
 
-def _answer(page: Page, scores: pd.DataFrame, best: str, skill: pd.DataFrame, record: Record) -> None:
-    """`scores` are those of the first lead."""
-    rival = scores.rmse.drop(best).idxmin() if best == REFERENCE else REFERENCE
+def _on_every_case(page: Page, errors: pd.DataFrame) -> pd.DataFrame:
+    """Keep a forecaster's lead only if it has all of its cases, since curves over different months mislead."""
+    cases = errors.groupby(["forecaster", "lead"]).extent.transform("size")
+    has_all = cases == cases.groupby("lead").transform("max")
+    if partial := list(errors[~has_all].index.unique("forecaster")):
+        page.text(
+            f"The figures leave out {', '.join(partial)} at the leads where some months are missing. "
+            "comparisons.csv compares every two forecasters on the months that both have."
+        )
+    return errors[has_all]
+
+
+def _answer(page: Page, scores: pd.DataFrame, best: str, ours: list[str], skill: pd.DataFrame, record: Record) -> None:
+    """Lead with the best of our forecasters, and give the tables of scores. `scores` are those of the first lead."""
+    rival = scores.rmse[ours].drop(best).idxmin() if best == REFERENCE else REFERENCE
     challenger, lead = rival if best == REFERENCE else best, scores.lead[best]
     shown = skill[(skill.forecaster == challenger) & (skill.metric == "rmse")]
     certain = ", ".join(map(str, shown.lead[shown.high < 0]))
@@ -76,7 +89,8 @@ def _answer(page: Page, scores: pd.DataFrame, best: str, skill: pd.DataFrame, re
         scores.reset_index().drop(columns="lead").rename(columns=lambda name: name.replace("_", " ")),
         "RMSE and MAE are in percentage points over observed water cells; the RMSE of all cells counts land too. "
         "IIEE is the area on the wrong side of the 15% edge. It and the errors of extent against "
-        f"{record.cube.extent.source} are in million km². Coverage is that of the 90% interval of extent.",
+        f"{record.cube.extent.source} are in million km². Coverage is that of the 90% interval of extent. "
+        "The last two columns count the months behind the scores of maps and of extent.",
         decimals=3,
     )
     page.table(
@@ -90,11 +104,14 @@ def _answer(page: Page, scores: pd.DataFrame, best: str, skill: pd.DataFrame, re
 
 def _inputs(page: Page, record: Record, split: Split) -> None:
     page.heading("Inputs")
+    every = "year" if split.refit == 1 else f"{split.refit} years"
     gaps = [month for month in range(record.first, record.last) if month not in record.observed]
     page.text(
         f"Networks are trained on {split.train[0]}-{split.train[1]} and validated on "
         f"{split.validation[0]}-{split.validation[1]}. Baselines are fitted on all years before {split.test[0]}, "
         f"and so is the U-Net in the end. The predictors besides ice are: {', '.join(record.predictors) or 'none'}."
+        + (f" The split slides forward, and all are fitted again, every {every}." if split.refit else "")
+        + " A forecast that would start within the years of its own fit is left out."
         + (f" There is no usable map for {months.listing(gaps, 24)}." if gaps else "")
     )
     sources = record.cube.source[record.cube.observed].to_series().str.partition(",")[0]

@@ -1,9 +1,12 @@
-"""Forecasts as data sets: of the test years, and of the months after a start."""
+"""Write hindcasts: one fit's forecasts of the test years, and those of several refits as one file."""
 
 import itertools
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import h5py
 import netCDF4
 import numpy as np
 import xarray as xr
@@ -11,86 +14,90 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runtime.progress import tracked
-from ice.core.store import cf_attributes
+from ice.seaice.forecast_files import PACKED, described, with_times, without_hole
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
 
-_TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dtype": "int32"}
-_PACKED = {"zlib": True, "complevel": 1}
+_FITTED_TO = {"long_name": "the last year that this case's fit has seen", "units": "1"}
 
 
-def write_hindcast(forecaster: Forecaster, record: Record, targets: list[int], path: Path) -> None:
-    """Write forecasts over (time, lead, ...), one start at a time. `time` is the target month.
-
-    Maps are NaN in the target month's pole hole, and everything is NaN where an input month is missing.
-    """
-    leads = range(1, forecaster.recipe.leads + 1)
-    starts = sorted({target - lead for target in targets for lead in leads})
-    usable = [start for start in starts if not forecaster.lacks(record, start)]
-    if not usable:
+def check_any_start(forecaster: Forecaster, record: Record, starts: list[int]) -> None:
+    if all(forecaster.lacks(record, start) for start in starts):
         lacking = months.listing(forecaster.lacks(record, starts[-1]))
         fault = f"{forecaster.recipe.name} can forecast no test month, as the inputs lack {lacking}"
         raise InputError("split", fault, "Add those months, or choose other test years")
 
-    forecasts = forecaster.forecasts(record, usable)
+
+def write_hindcast(forecaster: Forecaster, record: Record, starts: list[int], targets: list[int], path: Path) -> None:
+    """Write the forecasts from `starts` over (time, lead, ...), one start at a time. `time` is the target month.
+
+    Maps are NaN in the target month's pole hole, and a case with no start, or that lacks an input month, is all NaN.
+    """
+    recipe, usable = forecaster.recipe, [start for start in starts if not forecaster.lacks(record, start)]
+    if not usable:
+        xr.Dataset().to_netcdf(path)
+        return
+    year = "lead", np.full(recipe.leads, float(recipe.last // 12)), _FITTED_TO
+    forecasts = (forecast.assign(fitted_to=year) for forecast in forecaster.forecasts(record, usable))
     first = next(forecasts)
-    frame = first.drop_vars(list(first)).assign_coords(time=months.to_times(targets))
-    _described(frame, forecaster, record, "hindcasts", "siconc" in first).to_netcdf(path)
+    frame = with_times(first.drop_vars(list(first)), targets)
+    _create(path, described(frame, forecaster, record, usable, "hindcasts", "siconc" in first), first)
     with netCDF4.Dataset(path, "a") as file:
-        if "coordinates" in file.ncattrs():
-            file.delncattr("coordinates")  # each map names its own below
-        for name, values in first.items():
-            layout: dict[str, Any] = {**_PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
-            dims = ("time", *map(str, values.dims))
-            variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
-            variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))
-        tracked_starts = tracked(usable, f"{forecaster.recipe.name} hindcasts", len(usable))
+        tracked_starts = tracked(usable, f"{recipe.name} hindcasts", len(usable))
         for start, forecast in zip(tracked_starts, itertools.chain([first], forecasts), strict=True):
-            for lead in (lead for lead in leads if start + lead in targets):
+            for lead in (lead for lead in range(1, recipe.leads + 1) if start + lead in targets):
                 place = targets.index(start + lead), lead - 1
                 for name in forecast:
                     values = forecast.variables[name].to_numpy()[lead - 1]
-                    file[str(name)][place] = _without_hole(values, record, start + lead)
+                    file[str(name)][place] = without_hole(values, record, start + lead)
 
 
-def outlook(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
-    """The months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
-    forecast = forecaster.forecast(record, start)
-    targets = start + forecast.lead.to_numpy()
-    forecast = forecast.assign_coords(time=("lead", months.to_times(targets))).swap_dims(lead="time")
-    for values in forecast.values():
-        values.data = _without_hole(values.to_numpy(), record, start)
-        values.encoding = _PACKED if values.ndim > 1 else {}
-    about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
-    forecast = forecast.assign_coords(
-        forecast_reference_time=xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
-    )
-    return _described(
-        forecast, forecaster, record, f"forecast from data to {months.label(start)}", "siconc" in forecast
-    ).assign_attrs(start=months.label(start))
+def merge_hindcasts(paths: Sequence[Path], targets: list[int], merged: Path) -> None:
+    """Join the hindcasts of successive fits. Their maps are copied as they are stored, without being unpacked."""
+    with ExitStack() as stack:
+        opened = {path: stack.enter_context(xr.open_dataset(path, engine="netcdf4")) for path in paths}
+        pieces = {path: piece for path, piece in opened.items() if "extent" in piece}
+        if not pieces:
+            raise InputError("split", "no test month has the inputs for a forecast", "Choose other test years")
+        *_, last = pieces.values()
+        frame = with_times(last.drop_dims("time"), targets).load()
+        frame.attrs["fitted_years"] = ", ".join(piece.fitted_years for piece in pieces.values())
+        variables = {
+            name: values[0] for piece in pieces.values() for name, values in piece.items() if "lead" in values.dims
+        }
+        _create(merged, frame, variables)
+        cases = {path: _cases(piece) for path, piece in pieces.items()}
+    with h5py.File(merged, "r+") as whole:
+        for path, own in cases.items():
+            with h5py.File(path) as piece:
+                for name, (step, index, month) in itertools.product(variables.keys() & piece.keys(), own):
+                    _copy(piece[name], (step, index), whole[name], (targets.index(month), index))
 
 
-def _without_hole(values: np.ndarray, record: Record, month: int) -> np.ndarray:
-    """Maps become NaN in that month's pole hole. Extents stay as they are."""
-    return np.where(record.read("pole_hole", month), np.nan, values) if values.ndim > 1 else values
+def _cases(hindcast: xr.Dataset) -> list[tuple[int, int, int]]:
+    """List the place along `time` and `lead`, and the target month, of each case that was forecast."""
+    targets = months.from_times(hindcast.time).tolist()
+    return [
+        (step, index, targets[step]) for step, index in np.argwhere(hindcast.fitted_to.notnull().to_numpy()).tolist()
+    ]
 
 
-def _described(forecasts: xr.Dataset, forecaster: Forecaster, record: Record, what: str, maps: bool) -> xr.Dataset:
-    """Add the grid, the time bounds and the attributes that CF asks for."""
-    generated = int(record.cube.attrs["generated"] or forecaster.fitted.attrs["generated"])
-    if maps:
-        forecasts = forecasts.assign_coords(record.cube.ocean.coords).reset_coords("crs")
-        for name in ("x", "y", "lat", "lon"):
-            forecasts[name].encoding = {"_FillValue": None}
-    targets = months.from_times(forecasts.time)
-    forecasts["time_bounds"] = xr.Variable(
-        ("time", "bound"), months.to_times(targets[:, None] + [0, 1]), encoding={**_TIME_ENCODING, "coordinates": None}
-    )
-    forecasts.time.attrs = {
-        "standard_name": "time",
-        "long_name": "first day of the target month",
-        "bounds": "time_bounds",
-    }
-    forecasts.time.encoding = dict(_TIME_ENCODING)
-    about = cf_attributes(f"{forecaster.recipe.name} {what}", generated)
-    return forecasts.assign_attrs(about, extent_source=forecaster.fitted.attrs["extent_source"])
+def _copy(source: h5py.Dataset, at: tuple[int, int], target: h5py.Dataset, to: tuple[int, int]) -> None:
+    if source.ndim == 2:
+        target[to] = source[at]
+    else:
+        filters, stored = source.id.read_direct_chunk((*at, 0, 0))
+        target.id.write_direct_chunk((*to, 0, 0), stored, filters)
+
+
+def _create(path: Path, frame: xr.Dataset, one_start: Mapping[Any, xr.DataArray]) -> None:
+    """Write `frame`, and a blank variable over `time` for each of `one_start`, with a chunk for each map."""
+    frame.to_netcdf(path, engine="netcdf4")
+    with netCDF4.Dataset(path, "a") as file:
+        if "coordinates" in file.ncattrs():
+            file.delncattr("coordinates")  # each map names its own below
+        for name, values in one_start.items():
+            layout: dict[str, Any] = {**PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
+            dims = ("time", *map(str, values.dims))
+            variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
+            variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))

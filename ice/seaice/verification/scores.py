@@ -2,13 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from ice.seaice.settings import REFERENCE
 from ice.seaice.verification.verifier import ARCTIC
 
 FEWEST_YEARS_TO_DETREND = 4
-SKILL_METRICS = ("rmse", "iiee", "extent_rmse")
+ROUNDING = 1e-4  # million km²: a smaller departure from a line is the rounding of single precision
 HEADLINE_METRICS = [
     "rmse",
     "rmse_all_cells",
@@ -19,6 +17,7 @@ HEADLINE_METRICS = [
     "map_extent_rmse",
     "coverage",
     "months",
+    "extent_months",
 ]
 _SUMS = ["cells", "all_cells", "observed", "squared", "squared_raw", "absolute", "over", "under", "right", "brier"]
 
@@ -53,6 +52,7 @@ def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         "extent_correlation": mean.both / np.sqrt(mean.forecast_alone * mean.observed_alone),
         "coverage": mean.covered,
         "months": groups.size(),
+        "extent_months": groups.extent_squared.count(),
     }
     return pd.DataFrame(scores).replace([np.inf, -np.inf], np.nan)
 
@@ -65,7 +65,7 @@ def _detrended_products(cases: pd.DataFrame) -> pd.DataFrame:
     centred -= centred.groupby(keys).transform("mean")
     slopes = centred.mul(centred.year, axis=0).groupby(keys).transform("sum")
     left = centred - slopes.div(slopes.year, axis=0).mul(centred.year, axis=0)
-    left = left.mask(left.abs() < 1e-9, 0.0)[known.groupby(keys).year.transform("size") >= FEWEST_YEARS_TO_DETREND]
+    left = left.mask(left.abs() < ROUNDING, 0.0)[known.groupby(keys).year.transform("size") >= FEWEST_YEARS_TO_DETREND]
     return pd.DataFrame(
         {
             "both": left.extent * left.observed_extent,
@@ -90,35 +90,8 @@ def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
     """The main metrics of `score_table` as columns, best first within each lead."""
     wide = scores.pivot(index=["forecaster", "lead"], columns="metric", values="value").filter(HEADLINE_METRICS)
     return (
-        wide.astype({"months": int})
+        wide.astype({"months": int, "extent_months": int})
         .reset_index()
         .sort_values(["lead", "rmse", "extent_rmse"])
         .rename_axis(columns=None)
     )
-
-
-def skill_table(errors: pd.DataFrame) -> pd.DataFrame:
-    """Each forecaster against damped persistence, on the cases that both have.
-
-    `skill` is one less the ratio of their scores. `difference` is the mean over years of the difference in
-    score, and `low` and `high` its 95% t-interval. Years are used because months are not independent.
-    """
-    whole, tables = arctic(errors), []
-    reference = whole.xs(REFERENCE, level="forecaster", drop_level=False)
-    for name, own in whole.drop(REFERENCE, level="forecaster").groupby("forecaster"):
-        paired = reference[reference.index.droplevel("forecaster").isin(own.index.droplevel("forecaster"))]
-        ours, theirs = (pooled(one, ["lead"])[list(SKILL_METRICS)] for one in (own, paired))
-        yearly = pooled(own, ["lead", "year"]) - pooled(paired, ["lead", "year"])
-        groups = yearly[list(SKILL_METRICS)].groupby("lead")
-        mean, years = groups.mean(), groups.count()
-        margin = special.stdtrit(years - 1, 0.975) * groups.sem()
-        columns = {
-            "skill": 1 - ours / theirs,
-            "difference": mean,
-            "low": mean - margin,
-            "high": mean + margin,
-            "years": years,
-        }
-        table = pd.DataFrame({key: values.rename_axis(columns="metric").stack() for key, values in columns.items()})
-        tables.append(pd.concat({name: table[table.years > 0]}, names=["forecaster"]))
-    return pd.concat(tables).reset_index()

@@ -6,13 +6,13 @@ import pandas as pd
 
 from ice.core.store import fingerprint
 from ice.report.tables import labelled
-from ice.seaice.settings import REFERENCE, SeaIceSettings
+from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice.evaluation import SCORES, write_evaluation
-from ice.stages.seaice.forecast import write_forecast
+from ice.stages.seaice.forecast import write_forecasts
 from ice.stages.seaice.inputs import CUBE, Files, current_record, write_cube
-from ice.stages.seaice.training import before_test, check_split, fit_stale
+from ice.stages.seaice.training import check_split, write_models
 from ice.stages.workspace import claimed, workspace
-from ice.stages.workspace.results import is_stale, page_is_stale, write_csv, write_page
+from ice.stages.workspace.results import is_stale, write_csv, write_page
 
 EXPLORATION = "explore.html"
 
@@ -31,13 +31,13 @@ def explore(settings: SeaIceSettings) -> Path:
     with workspace(settings, "explore") as store:
         record = current_record(settings.data, store)
         made_from = fingerprint(record.fingerprint(), settings.explore, settings.split)
-        if page_is_stale(store, EXPLORATION, made_from):
+        if is_stale(store, EXPLORATION, made_from):
             from ice.seaice.report.explore import correlations, exploration_page  # matplotlib takes a second to import
 
             if settings.split:
                 check_split(settings, record)
             # People choose predictors by these figures, so the test years stay out of them.
-            related = correlations(before_test(settings.recipe(REFERENCE), record) if settings.split else record)
+            related = correlations(record.until(settings.split.before_test) if settings.split else record)
             page = exploration_page(record, settings.explore.year, related)
             store.discard("correlations.csv")
             if len(related):
@@ -47,11 +47,11 @@ def explore(settings: SeaIceSettings) -> Path:
 
 
 def train(settings: SeaIceSettings) -> list[Path]:
-    """Fit the forecasters and the baselines, and return their folders under `models/`."""
+    """Make the fits for the test years and for the forecast, and return the folders under `models/`."""
     with workspace(settings, "train") as store:
         record = current_record(settings.data, store)
         check_split(settings, record)
-        fit_stale(settings, record, store)
+        write_models(settings, record, store, for_forecast=True)
         return [store.path(f"models/{name}") for name in settings.scored]
 
 
@@ -60,6 +60,8 @@ def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
     with workspace(settings, "evaluate") as store:
         record = current_record(settings.data, store)
         check_split(settings, record)
+        if any(map(store.is_outdated, store.names("models"))):  # by an earlier release
+            write_models(settings, record, store, for_forecast=False)
         write_evaluation(settings, record, store)
         return pd.read_csv(store.path(SCORES), dtype={"forecaster": str})
 
@@ -68,7 +70,7 @@ def forecast(settings: SeaIceSettings) -> list[Path]:
     """Forecast the months after the record's end or `forecast.start`, and return the files under `forecasts/`."""
     with workspace(settings, "forecast") as store:
         record = current_record(settings.data, store)
-        return [write_forecast(name, settings, record, store) for name in settings.forecasters]
+        return write_forecasts(settings, record, store)
 
 
 def run(settings: SeaIceSettings) -> tuple[pd.DataFrame, list[Path]]:

@@ -1,74 +1,131 @@
-"""Forecast from a saved model, which may have been trained on another machine."""
+"""Issue forecasts: from fits that end at the start or, with no split, from models that were copied in."""
 
+import functools
+from collections.abc import Callable
 from pathlib import Path
+
+import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.store import Store, fingerprint, signatures
-from ice.seaice.models import load_forecaster, read_fitted
+from ice.core.store import Store, content_fingerprint, fingerprint
+from ice.seaice import kinds
+from ice.seaice.forecast_files import issued_forecast
+from ice.seaice.models import load_forecaster
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
-from ice.seaice.verification.hindcast import outlook
-from ice.stages.seaice.training import stored_as
-from ice.stages.workspace.results import is_stale, require
+from ice.seaice.variants import Variant
+from ice.stages.seaice.fits import make_fits, open_members
+from ice.stages.seaice.training import forecast_fits, forecast_start
+from ice.stages.workspace.results import is_stale
+
+# For each forecaster's name: a fingerprint of its model, and the function that opens it.
+Models = dict[str, tuple[object, Callable[[], Forecaster]]]
 
 
-def write_forecast(name: str, settings: SeaIceSettings, record: Record, store: Store) -> Path:
-    start = months.parse(settings.forecast.start) if settings.forecast.start else record.last
+def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> list[Path]:
+    start = _checked_start(settings, record)
+    models = _fitted(settings, record, store) if settings.split else _copied(settings, store, start)
+    data, month = record.until(start).fingerprint(), months.label(start + 1)
+    for name, (model, open_model) in models.items():
+        result, made_from = f"forecasts/{name}-{month}", fingerprint(name, model, data, settings.forecast.allow_gaps)
+        if is_stale(store, f"{result}.nc", made_from):
+            forecaster = open_model()
+            _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
+            _write(issued_forecast(forecaster, record, start), record, store, result, made_from)
+    _discard_others(set(models), month, store)
+    return [store.path(f"forecasts/{name}-{month}.nc") for name in models]
+
+
+def _checked_start(settings: SeaIceSettings, record: Record) -> int:
+    start = forecast_start(settings, record)
     if start > record.last:
         lacking = months.listing(list(range(record.last + 1, start + 1)))
         fault = f"ends in {months.label(record.last)}, so it lacks {lacking}"
         raise InputError("data.concentration", fault, "Add those months, or set an earlier forecast.start")
-    folder = _current_model(name, settings, record, store)
-    result = f"forecasts/{name}-{months.label(start + 1)}"
-    made_from = fingerprint(
-        signatures(sorted(folder.iterdir())), record.until(start).fingerprint(), settings.forecast.allow_gaps
-    )
-    if is_stale(store, f"{result}.nc", made_from):
-        forecaster = load_forecaster(folder)
-        _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
-        forecast = outlook(forecaster, record, start)
-        if "siconc" in forecast:
-            from ice.report.figures import styled_figure  # matplotlib takes a second to import
-            from ice.seaice.report import figures
-
-            with styled_figure(figures.outlook_height(forecast), forecast.attrs["generated"]) as (figure, files):
-                figures.outlook_maps(figure, forecast, record.cube.ocean)
-            for kind, content in files.items():
-                with store.writing(f"{result}.{kind}", made_from) as draft:
-                    draft.write_bytes(content)
-        with store.writing(f"{result}.nc", made_from) as draft:
-            forecast.to_netcdf(draft)
-    return store.path(f"{result}.nc")
+    if start not in record.observed:
+        fault = f"has no map for {months.label(start)}, from which the forecast starts"
+        raise InputError("data.concentration", fault, "Add that month, or set another forecast.start")
+    return start
 
 
-def _current_model(name: str, settings: SeaIceSettings, record: Record, store: Store) -> Path:
-    """A model must agree with the split if one is given, and with the data too if they reach back as far as its own."""
-    folder = store.path(f"models/{name}")
-    if not folder.exists():
-        raise InputError(folder, "does not exist", "Run `ice seaice train`, or copy a trained model there")
-    if settings.split:
-        recipe, (stored, fitted) = settings.recipe(name), read_fitted(folder)
-        if stored.identity != recipe.identity:
-            raise InputError(folder, "was made from other settings", "Run `ice seaice train` first")
-        if store.fingerprint_of(f"models/{name}") and record.first <= months.from_times(fitted.observed_time)[0]:
-            require(store, *stored_as(recipe, record), "seaice train")
-    return folder
+def _fitted(settings: SeaIceSettings, record: Record, store: Store) -> Models:
+    """Make whichever of the forecast's fits `train` has not, as when the start has changed since."""
+    by_name = {variant.name: forecast_fits(variant, settings, record) for variant in settings.forecasters}
+    first_year = settings.periods.train[0]
+    if len({month % 12 for month in record.within(settings.periods.train)}) < 12:
+        fault = f"has not every calendar month in split.train, from {first_year}, so nothing can be fitted"
+        raise InputError("data.concentration", fault, "Add those years, or leave split out to use a copied model")
+    if failures := make_fits((fit for members in by_name.values() for fit in members), settings, record, store):
+        raise failures[0]
+    return {
+        name: ([fit.made_from for fit in members], functools.partial(open_members, members, store))
+        for name, members in by_name.items()
+    }
+
+
+def _copied(settings: SeaIceSettings, store: Store, start: int) -> Models:
+    leads = settings.leads if "leads" in settings.model_fields_set else None
+    models: Models = {}
+    for variant in settings.forecasters:
+        folder = store.path(f"models/{variant.name}")
+        if not folder.exists():
+            raise InputError(folder, "does not exist", "Add a split and run `ice seaice train`, or copy a model there")
+        model = content_fingerprint(folder), kinds.portable(variant.kind), kinds.code_digest(variant.kind), leads
+        models[variant.name] = model, functools.partial(_open_copied, folder, variant, leads, start)
+    return models
+
+
+def _open_copied(folder: Path, variant: Variant, leads: int | None, start: int) -> Forecaster:
+    """Open a model that may have come from anywhere, and check that it is what the settings ask for."""
+    forecaster = load_forecaster(folder, variant.kind)
+    recipe = forecaster.recipe
+    if recipe.name != variant.name:
+        raise InputError(folder, f"holds the model {recipe.name}", f"Copy it to models/{recipe.name}, and name that")
+    if leads not in (None, recipe.leads):
+        fault = f"forecasts {recipe.leads} month{'s' * (recipe.leads > 1)} ahead, and the settings ask for {leads}"
+        raise InputError(folder, fault, "Leave leads out, or train a model for that many")
+    if start < recipe.last:
+        fault = f"was fitted on data up to {recipe.cutoff}, which is later than the start, {months.label(start)}"
+        raise InputError(folder, fault, "Set a later forecast.start, or add a split so that it can be fitted again")
+    return forecaster
 
 
 def _check_inputs(forecaster: Forecaster, record: Record, start: int, allow_gaps: bool) -> None:
-    """A hindcast makes do with what there is. A forecast that will be published must not, unasked."""
+    """Refuse gaps in the inputs. A hindcast makes do with what there is, but a published forecast must not, unasked."""
     name = forecaster.recipe.name
     if not allow_gaps and (missing := forecaster.misses(record, start)):
         fault = f"has no map for {months.listing(missing, 12)}, which {name} needs for its ten-year means"
         raise InputError(
             "data.concentration", fault, "Add those months or, if they were never observed, set forecast.allow_gaps"
         )
-    if forecaster.uses_past_extent and start in record.observed:
+    if forecaster.uses_past_extent:
         source = forecaster.fitted.attrs["extent_source"]
         if record.cube.extent.source != source or not record.read("extent", start) >= 0:
             fault = f"has no extent from {source} for {months.label(start)}, which {name} starts from"
             raise InputError(
                 "data.extent_index", fault, "Give it as in training and up to date, or set an earlier forecast.start"
             )
+
+
+def _write(forecast: xr.Dataset, record: Record, store: Store, result: str, made_from: str) -> None:
+    if "siconc" in forecast:
+        from ice.report.figures import styled_figure  # matplotlib takes a second to import
+        from ice.seaice.report import figures
+
+        with styled_figure(figures.outlook_height(forecast), forecast.attrs["generated"]) as (figure, files):
+            figures.outlook_maps(figure, forecast, record.cube.ocean)
+        for suffix, content in files.items():
+            with store.writing(f"{result}.{suffix}", made_from) as draft:
+                draft.write_bytes(content)
+    with store.writing(f"{result}.nc", made_from, closing=True) as draft:
+        forecast.to_netcdf(draft)
+
+
+def _discard_others(names: set[str], month: str, store: Store) -> None:
+    """Remove this month's forecasts by forecasters that are no longer named. Earlier months are a record, and stay."""
+    for result in store.names("forecasts"):
+        stem = Path(result).stem
+        if stem.endswith(f"-{month}") and stem.removesuffix(f"-{month}") not in names:
+            store.discard(result)

@@ -53,7 +53,7 @@ def test_paths_are_relative_to_where_they_were_typed(tmp_path, monkeypatch):
         ("  epocs: 2", "training: unknown key 'epocs' (did you mean 'epochs'?)"),
         ("output: again", "line 6: 'output' is given twice"),
         ("leads: two", "leads: input should be a valid integer"),
-        ("forecasters: [persistance]", "not 'persistance'"),
+        ("forecasters: [persistance]", "'persistance' (did you mean 'persistence'?)"),
         ("split: {train: [1979, 2009], validation: [2009, 2012], test: 2013}", "overlaps validation"),
         ("split: {train: 1990-2000, validation: 2001-2002, test: 1980-1989}", "comes after test"),
         ("split: {train: [2000, 1990], validation: 2001, test: 2002}", "2000, is after the last"),

@@ -4,7 +4,8 @@ import pytest
 from scipy import signal, special, stats
 
 from ice.seaice.verification.calibration import Reliability, interval_half_widths
-from ice.seaice.verification.scores import pooled, skill_table
+from ice.seaice.verification.comparison import comparison_table, skill_table
+from ice.seaice.verification.scores import pooled
 
 TIMES = pd.date_range("2001-01", periods=60, freq="MS")
 
@@ -21,10 +22,30 @@ def test_skill_and_its_interval_come_from_yearly_differences():
     errors = pd.concat(
         [cases("ours", squared=np.repeat(ours**2, 12)), cases("damped_persistence", squared=np.repeat(theirs**2, 12))]
     )
-    row = skill_table(errors).set_index("metric").loc["rmse"]
+    row = skill_table(comparison_table(errors)).set_index("metric").loc["rmse"]
     assert row.skill == pytest.approx(1 - np.sqrt(np.mean(ours**2) / np.mean(theirs**2)))
     assert [row.low, row.high] == pytest.approx(stats.ttest_rel(ours, theirs).confidence_interval())
     assert (row.forecaster, row.years) == ("ours", 5)
+
+
+def test_any_two_forecasters_are_compared_on_the_cases_that_both_have():
+    hard_years = np.repeat([9.0, 9, 1, 1, 1], 12)
+    whole = cases("whole", squared=4 * hard_years, extent=1 + hard_years)
+    errors = pd.concat([whole, cases("late", squared=hard_years, extent=np.tile([3.0, np.nan], 30))[24:]])
+    table = comparison_table(errors).set_index(["forecaster", "reference", "metric"])
+    assert table.loc["late", "whole", "rmse"][["skill", "difference", "years"]].tolist() == [0.5, -1, 3]
+    assert table.loc["whole", "late", "extent_rmse"][["skill", "difference"]].tolist() == [0.5, -1]
+
+
+def test_the_scores_of_extent_count_their_own_months():
+    scores = pooled(cases("ours", observed_extent=np.where(TIMES.month == 1, 2, np.nan)), ["lead"])
+    assert scores.loc[1, ["months", "extent_months", "extent_rmse"]].tolist() == [60, 5, 1]
+
+
+def test_a_line_in_single_precision_has_no_correlation():
+    line = np.float32(14.3) - np.float32(0.0517) * (TIMES.year - 2001).to_numpy(np.float32)
+    errors = cases("trend", extent=line.astype(float), observed_extent=np.random.default_rng(0).normal(size=60))
+    assert np.isnan(pooled(errors, ["lead"]).extent_correlation[1])
 
 
 def test_the_correlation_of_extent_leaves_out_seasons_and_trends():

@@ -27,8 +27,9 @@ def unet(tmp_path_factory, record):
     codes = np.where(np.arange(304) < 152, 3, 7)[None].repeat(448, 0).astype(np.uint8)
     (folder / "region_n.msk").write_bytes(bytes(300) + codes.tobytes())
     data = {"concentration": folder / "siconc.nc", "regions": folder / "region_n.msk"}
+    training = {"epochs": 2, "learning_rate": 3e-3}
     settings = SeaIceSettings(
-        output=folder / "out", data=data, split=SPLIT, leads=2, training={"epochs": 2, "learning_rate": 3e-3}
+        output=folder / "out", data=data, split=SPLIT, leads=2, training=training, forecast={"refit": False}
     )
     seaice.run(settings)
     return settings
@@ -50,14 +51,14 @@ def test_the_unet_finds_the_planted_signal_and_knows_its_errors(unet):
 
 
 def test_scores_by_region_and_month_equal_those_worked_out_from_the_files(unet, record):
-    hindcast = xr.load_dataset(unet.output / "hindcasts/unet.nc").sel(lead=2)
+    hindcast = xr.load_dataset(unet.output / "hindcasts/unet.nc").sel(lead=2, time=slice("2008-02", None))
     observed = record.siconc.sel(time=hindcast.time).where(record.x > 0)
     ice, forecast_ice = observed >= 15, (hindcast.siconc >= 15) & observed.notnull()
     area = polar_grid(record.x.values, record.y.values).cell_area / 1e6
     expected = {
         "rmse": ((hindcast.siconc - observed) ** 2).mean() ** 0.5,
-        "iiee_over": (area * (forecast_ice & ~ice)).sum() / 48,
-        "iiee_under": (area * (ice & ~forecast_ice)).sum() / 48,
+        "iiee_over": (area * (forecast_ice & ~ice)).sum() / 47,
+        "iiee_under": (area * (ice & ~forecast_ice)).sum() / 47,
         "binary_accuracy": (ice == forecast_ice).where(observed.notnull()).mean(),
         "brier": ((hindcast.probability - ice) ** 2).where(observed.notnull()).mean(),
     }
@@ -136,9 +137,8 @@ def test_a_signal_planted_in_one_predictor_is_found(tmp_path, record):
     means = pd.DataFrame({"t2m": 260 + weather, "wind_10m": 5 + np.random.default_rng(1).normal(0, 0.3, 252)})
     means.rename_axis("date").to_csv(tmp_path / "means.csv")
     data = {"concentration": tmp_path / "siconc.nc", "era5": tmp_path / "means.csv"}
-    settings = SeaIceSettings(
-        output=tmp_path / "out", data=data, split=SPLIT, forecasters="unet,cnn,var,sarima", training={"epochs": 3}
-    )
+    options = {"forecasters": "unet,cnn,var,sarima", "training": {"epochs": 3}, "forecast": {"refit": False}}
+    settings = SeaIceSettings(output=tmp_path / "out", data=data, split=SPLIT, **options)
     seaice.run(settings)
     scores = table(settings, "scores").value
     assert max(scores[name, 1, "rmse"] for name in ("unet", "cnn")) < 0.5 * scores["damped_persistence", 1, "rmse"]

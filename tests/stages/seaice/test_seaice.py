@@ -58,8 +58,9 @@ def test_outputs_and_scores_by_lead(seaice_file, generated_record):
     assert hindcast.siconc.dims == ("time", "lead", "y", "x")
     assert (hindcast.attrs["ice_format"], hindcast.attrs["generated"]) == (2, 1)
     for lead in (1, 3):
-        np.testing.assert_array_equal(hindcast.siconc.sel(lead=lead), truth[-24 - lead : -lead])
-        error = (truth.shift(time=lead) - truth)[-24:].astype(float)
+        assert hindcast.siconc.sel(lead=lead)[: lead - 1].isnull().all()  # they would start within the fitted years
+        np.testing.assert_array_equal(hindcast.siconc.sel(lead=lead)[lead - 1 :], truth[-25:-lead])
+        error = (truth.shift(time=lead) - truth)[lead - 25 :].astype(float)
         assert scores["persistence", lead, "rmse"] == pytest.approx(float((error**2).mean() ** 0.5), rel=1e-5)
         assert scores["persistence", lead, "mae"] == pytest.approx(float(abs(error).mean()), rel=1e-5)
 
@@ -74,7 +75,7 @@ def test_outputs_and_scores_by_lead(seaice_file, generated_record):
 def test_changing_data_after_a_start_changes_nothing_in_its_forecast(seaice_file, generated_record):
     changed = generated_record.copy(deep=True)
     changed.siconc.loc["2007-05":] = 100 - changed.siconc.loc["2007-05":]
-    options = {"forecasters": EVERY_KIND, "leads": 2}
+    options = {"forecasters": EVERY_KIND, "leads": 2, "forecast": {"refit": False}}
     first, second = run(seaice_file("a", **options))[0], run(seaice_file("b", changed, **options))[0]
     for path in (first / "hindcasts").iterdir():
         a, b = xr.load_dataset(path), xr.load_dataset(second / "hindcasts" / path.name)
@@ -113,7 +114,7 @@ def test_only_stale_work_is_redone(seaice_file, generated_record):
 
 def test_an_interrupted_run_keeps_old_results_and_resumes_to_the_same_weights(seaice_file, monkeypatch):
     options, weights = (
-        {"forecasters": ["multitask_convlstm"]},
+        {"forecasters": ["multitask_convlstm"], "forecast": {"refit": False}},
         "models/multitask_convlstm/weights.safetensors",
     )
     expected = (run(seaice_file("whole", **options))[0] / weights).read_bytes()
@@ -138,7 +139,7 @@ def test_an_interrupted_run_keeps_old_results_and_resumes_to_the_same_weights(se
 
 def test_a_saved_model_needs_only_recent_months(seaice_file, generated_record, tmp_path):
     output, _ = run(seaice_file(forecasters=["multitask_convlstm"]))
-    model = load_forecaster(shutil.copytree(output / "models/multitask_convlstm", tmp_path / "copy"))
+    model = load_forecaster(shutil.copytree(output / "fits/multitask_convlstm/2008-12", tmp_path / "copy"))
     recent = SeaIceSettings.load(seaice_file("recent", generated_record.isel(time=slice(-12, None))))
     record = Record(open_cube(seaice.prepare(recent)))
     expected = xr.load_dataset(output / "forecasts/multitask_convlstm-2009-01.nc")

@@ -1,0 +1,70 @@
+"""Lay forecasts out as CF data sets that say what they were made from."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from ice.core import months
+from ice.core.store import cf_attributes
+from ice.seaice.models.forecaster import Forecaster
+from ice.seaice.provenance import product_of
+from ice.seaice.record import Record
+
+PACKED = {"zlib": True, "complevel": 1}
+_TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dtype": "int32"}
+
+
+def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
+    """Forecast the months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
+    forecast = forecaster.forecast(record, start)
+    targets = start + forecast.lead.to_numpy()
+    forecast = with_times(forecast.assign_coords(time=("lead", targets)).swap_dims(lead="time"), targets.tolist())
+    for name in forecast.data_vars.keys() - {"time_bounds"}:
+        values = forecast.variables[name]
+        values.data = without_hole(values.to_numpy(), record, start)
+        values.encoding = dict(PACKED) if values.ndim > 1 else {}
+    about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
+    reference_time = xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
+    forecast = forecast.assign_coords(forecast_reference_time=reference_time)
+    title = f"forecast from data to {months.label(start)}"
+    forecast = described(forecast, forecaster, record, [start], title, "siconc" in forecast)
+    return forecast.assign_attrs(start=months.label(start))
+
+
+def without_hole(values: np.ndarray, record: Record, month: int) -> np.ndarray:
+    """Blank maps in that month's pole hole. Extents stay as they are."""
+    return np.where(record.read("pole_hole", month), np.nan, values) if values.ndim > 1 else values
+
+
+def with_times(forecasts: xr.Dataset, targets: list[int]) -> xr.Dataset:
+    """Label the target months, with their bounds."""
+    about = {"standard_name": "time", "long_name": "first day of the target month", "bounds": "time_bounds"}
+    time = xr.Variable("time", months.to_times(targets), about, dict(_TIME_ENCODING))
+    edges = months.to_times(np.add.outer(targets, [0, 1]))
+    bounds = xr.Variable(("time", "bound"), edges, encoding={**_TIME_ENCODING, "coordinates": None})
+    return forecasts.assign_coords(time=time).assign(time_bounds=bounds)
+
+
+def described(
+    forecasts: xr.Dataset, forecaster: Forecaster, record: Record, starts: Sequence[int], title: str, maps: bool
+) -> xr.Dataset:
+    """Add the grid with its cell areas, and attributes that say what the forecasts from `starts` have seen."""
+    if maps:
+        forecasts = forecasts.assign_coords(record.cube.ocean.coords).reset_coords("crs")
+        area = record.cube.cell_area
+        forecasts["cell_area"] = xr.Variable(area.dims, area.to_numpy(), area.attrs, dict(PACKED))
+        for name in ("x", "y", "lat", "lon"):
+            forecasts[name].encoding = {"_FillValue": None}
+    fitted, recipe = forecaster.fitted, forecaster.recipe
+    generated = record.cube.attrs["generated"] or fitted.attrs["generated"]
+    return forecasts.assign_attrs(
+        cf_attributes(f"{recipe.name} {title}", generated),
+        product=product_of(record, starts),
+        last_day_of_data=str(months.last_day(starts[-1])),
+        fitted_years=f"{int(fitted.observed_time.dt.year[0])}-{recipe.last // 12}",
+        fit_cutoff=recipe.cutoff,
+        seed=" ".join(map(str, forecaster.seeds)) or "none",
+        cell_areas="the true area of each cell of the polar stereographic grid, on its ellipsoid",
+        extent_source=fitted.attrs["extent_source"],
+    )

@@ -1,0 +1,110 @@
+"""Measure a fit's errors on the validation years. They give its interval for extent, and rank it among the others."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ice.core import months
+from ice.core.errors import InputError
+from ice.seaice.models.forecaster import Forecaster, Prediction
+from ice.seaice.recipe import Recipe
+from ice.seaice.record import Record
+from ice.seaice.verification.calibration import interval_half_widths
+
+log = logging.getLogger(__name__)
+
+_ERRORS = {
+    "validation_error": {"long_name": "stated less observed extent", "units": "1e6 km2"},
+    "validation_mse": {"long_name": "mean squared error of the map over observed water", "units": "%2"},
+}
+
+
+class ValidationErrors:
+    """Collects the errors of `trial`, which was fitted before the validation years, from each of `starts`."""
+
+    def __init__(self, trial: Forecaster, past: Record) -> None:
+        self.trial, self.past = trial, past
+        self.targets = set(past.within(trial.recipe.validation))
+        candidates = range(trial.recipe.before_validation.last, max(self.targets, default=0))
+        self.starts = [start for start in candidates if self.leads(start) and not trial.lacks(past, start)]
+        self.errors = {name: np.full((len(self.starts), trial.recipe.leads), np.nan) for name in _ERRORS}
+
+    def leads(self, start: int) -> list[int]:
+        """List the leads from `start` whose target is an observed month of the validation years."""
+        return [lead for lead in range(1, self.trial.recipe.leads + 1) if start + lead in self.targets]
+
+    def add(self, start: int, said: Prediction) -> None:
+        stated = self.trial.extents(said, self.past, start)["extent"]
+        for lead in self.leads(start):
+            case = self.starts.index(start), lead - 1
+            self.errors["validation_error"][case] = stated[lead - 1] - self.past.read("extent", start + lead)
+            if said.siconc is not None:
+                error = said.siconc[lead - 1].clip(0, 100) - self.past.read("siconc", start + lead)
+                self.errors["validation_mse"][case] = np.nanmean(np.square(error), dtype=float)
+
+    def summary(self) -> xr.Dataset:
+        """Give the errors by `validation_start` and `lead`, and the interval, as a fit stores them."""
+        errors = {name: (("validation_start", "lead"), self.errors[name], attrs) for name, attrs in _ERRORS.items()}
+        summary = _with_interval(xr.Dataset(errors, {"validation_start": months.to_times(np.array(self.starts, int))}))
+        if "half_width" not in summary:
+            log.warning("%s has no interval, as it has no extent in the validation years", self.trial.recipe.name)
+        return summary
+
+
+def validate(trial: Forecaster, past: Record) -> xr.Dataset:
+    """Forecast the validation years with `trial`, and summarise its errors."""
+    errors = ValidationErrors(trial, past)
+    for start, said in zip(errors.starts, trial.predictions(past, errors.starts), strict=True):
+        errors.add(start, said)
+    return errors.summary()
+
+
+def fit_and_validate(kind: type[Forecaster], recipe: Recipe, past: Record) -> Forecaster:
+    """Fit a forecaster that is not a network, and give it the errors of a trial fit on the validation years."""
+    forecaster, earlier = kind.fit(recipe, past), recipe.before_validation
+    try:
+        trial = kind.trial(earlier, past.until(earlier.last))
+    except InputError as error:
+        log.warning("%s has no interval, as it cannot be fitted before the validation years: %s", recipe.name, error)
+        return forecaster
+    forecaster.fitted = forecaster.fitted.assign(validate(trial, past))
+    return forecaster
+
+
+def mean_of_members(members: Sequence[xr.Dataset]) -> xr.Dataset:
+    """Average the summaries of an ensemble's members. That of the extent's errors is the error of their mean."""
+    if "validation_error" not in members[0]:
+        return xr.Dataset()
+    errors = xr.concat([member[list(_ERRORS)] for member in members], "member", join="exact")
+    return _with_interval(errors.mean("member", keep_attrs=True))
+
+
+def ranking(summaries: Mapping[str, xr.Dataset]) -> pd.DataFrame:
+    """Rank forecasters on the validation cases that all have, by the RMSE of their maps and then that of extent."""
+    validated = {name: summary for name, summary in summaries.items() if "half_width" in summary}
+    table = pd.DataFrame(index=pd.Index(summaries, name="forecaster"), columns=["rmse", "extent_rmse"], dtype=float)
+    for metric, name, power in (("rmse", "validation_mse", 1), ("extent_rmse", "validation_error", 2)):
+        cases = pd.DataFrame({key: _by_case(summary[name]) for key, summary in validated.items()})
+        shared = cases.dropna(axis="columns", how="all").dropna()
+        table[metric] = np.sqrt((shared**power).mean())
+        table[f"{metric}_cases"] = len(shared) * table[metric].notna()
+    table = table.sort_values(["rmse", "extent_rmse"]).reset_index()
+    return table.assign(rank=range(1, len(table) + 1))
+
+
+def _by_case(errors: xr.DataArray) -> pd.Series:
+    return errors.reset_coords(drop=True).assign_coords(lead=range(errors.sizes["lead"])).to_series()
+
+
+def _with_interval(summary: xr.Dataset) -> xr.Dataset:
+    errors = summary.validation_error.to_numpy()
+    place, index = np.nonzero(~np.isnan(errors))
+    if not len(place):
+        return summary
+    lead = index + 1
+    calendar = (months.from_times(summary.validation_start)[place] + lead) % 12
+    widths = interval_half_widths(errors[place, index], calendar, lead, errors.shape[1])
+    return summary.assign(half_width=(("month", "lead"), widths))
