@@ -59,13 +59,17 @@ def server(tmp_path, monkeypatch):
             self.wfile.write(body)
 
         def do_POST(self):
-            self.answer(200, site.respond(self.path, self.rfile.read(int(self.headers["Content-Length"]))))
+            self.respond(self.rfile.read(int(self.headers["Content-Length"])))
+
+        def respond(self, asked):
+            reply = site.respond(self.path, asked)
+            self.answer(*reply if isinstance(reply, tuple) else (200, reply))
 
         def do_GET(self):
             site.asked.append((self.path, self.headers["Range"]))
             path = site.root / self.path[1:].partition("?")[0]
-            if "?" in self.path:
-                self.answer(200, site.respond(self.path, b""))
+            if "?" in self.path or self.path.startswith("/api/"):
+                self.respond(b"")
             elif not path.is_file():
                 super().do_GET()
             elif site.faults:

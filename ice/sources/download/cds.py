@@ -1,23 +1,29 @@
-"""Monthly ERA5 from the Copernicus Climate Data Store, through cdsapi, which retries and resumes by itself."""
+"""Download monthly ERA5 from the Copernicus Climate Data Store, through cdsapi, which retries and resumes by itself."""
 
 import datetime
 import itertools
 import logging
+import re
 import tempfile
 import zipfile
+import zlib
 from pathlib import Path
 
 from ice.core import months
-from ice.core.errors import InputError, needs_extra
+from ice.core.errors import InputError, needs_extra, reading
 from ice.core.variables import ICE_PREDICTORS
 from ice.sources import era5
 from ice.sources.era5.fields import SOUTHERNMOST
-from ice.sources.era5.predictors import by_month
+from ice.sources.era5.predictors import MonthFields, by_month
 
 log = logging.getLogger(__name__)
 
 DATASET = "reanalysis-era5-single-levels-monthly-means"
 DELAY = datetime.timedelta(days=6)  # from a month's end until its means are issued
+FINAL_DELAY = datetime.timedelta(days=100)  # until they are final
+MOST_TRIES, PAUSE = 10, 60  # seconds; cdsapi would go on for 17 hours
+LICENCE_PAGE = f"https://cds.climate.copernicus.eu/datasets/{DATASET}?tab=download#manage-licences"
+KEY_PAGE = "https://cds.climate.copernicus.eu/how-to-api"
 _REQUEST = {
     "product_type": ["monthly_averaged_reanalysis"],
     "variable": [
@@ -39,39 +45,63 @@ _REQUEST = {
 
 
 def fetch_era5(folder: Path, wanted: range) -> int:
-    """Ask for the months that `folder` lacks, a year at a time. Returns how many months were new."""
-    issued = datetime.date.today() - DELAY
-    missing = sorted(
-        set(range(wanted[0], min(wanted[-1] + 1, months.number(issued.year, issued.month)))) - _whole_months(folder)
-    )
-    if not missing:
-        return 0
-    with needs_extra("fetch", "data.era5"):
-        import cdsapi
-    folder.mkdir(parents=True, exist_ok=True)
-    for year, own in ((year, list(own)) for year, own in itertools.groupby(missing, lambda month: month // 12)):
-        log.info("Asking for %d months of ERA5 in %d", len(own), year)
-        request = {**_REQUEST, "year": [str(year)], "month": [f"{months.calendar(month):02d}" for month in own]}
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-            scratch = Path(name)
-            try:
-                cdsapi.Client(quiet=True, progress=False).retrieve(DATASET, request, str(scratch / "era5.zip"))
-                with zipfile.ZipFile(scratch / "era5.zip") as archive:
-                    archive.extractall(scratch)
-            except Exception as error:  # cdsapi raises the bare class
-                remedy = "Put your key in ~/.cdsapirc and accept the data set's licence, as its page says"
-                raise InputError(DATASET, f"could not be fetched for {year} ({str(error)[:200]})", remedy) from error
-            if lacking := sorted(set(own) - _whole_months(scratch)):
-                raise InputError(
-                    DATASET, f"came without every predictor for {months.listing(lacking)}", "Try again later"
-                )
-            for path in scratch.glob("*.nc"):
-                path.replace(folder / f"era5_{months.label(own[0])}_{months.label(own[-1])}_{path.name}")
+    """Ask for the months that `folder` lacks, a year at a time. Returns how many months were new.
+
+    A preliminary month is asked for again once its final version is due.
+    """
+    held = _whole_months(folder)
+    due = _month_of(datetime.date.today() - FINAL_DELAY)
+    settled = {month for month, own in held.items() if month >= due or not own.is_preliminary}
+    issued = range(wanted[0], min(wanted[-1] + 1, _month_of(datetime.date.today() - DELAY)))
+    missing = sorted(set(issued) - settled)
+    for year, own in itertools.groupby(missing, lambda month: month // 12):
+        _fetch_year(folder, year, list(own))
     return len(missing)
 
 
-def _whole_months(folder: Path) -> set[int]:
+def _month_of(day: datetime.date) -> int:
+    return months.number(day.year, day.month)
+
+
+def _fetch_year(folder: Path, year: int, wanted: list[int]) -> None:
+    log.info("Asking for %d months of ERA5 in %d", len(wanted), year)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+        scratch = Path(name)
+        _retrieve(year, wanted, scratch / "era5.zip")
+        with (
+            reading(DATASET, "a zip file", "Try again later", also=(zipfile.BadZipFile, zlib.error)),
+            zipfile.ZipFile(scratch / "era5.zip") as archive,
+        ):
+            archive.extractall(scratch)
+        if lacking := sorted(set(wanted) - _whole_months(scratch).keys()):
+            raise InputError(DATASET, f"came without every predictor for {months.listing(lacking)}", "Try again later")
+        for path in scratch.glob("*.nc"):
+            path.replace(folder / f"era5_{months.label(wanted[0])}_{months.label(wanted[-1])}_{path.name}")
+
+
+def _retrieve(year: int, wanted: list[int], target: Path) -> None:
+    with needs_extra("fetch", "data.era5"):
+        import cdsapi
+    request = {**_REQUEST, "year": [str(year)], "month": [f"{months.calendar(month):02d}" for month in wanted]}
+    try:
+        client = cdsapi.Client(quiet=True, progress=False, retry_max=MOST_TRIES, sleep_max=PAUSE)
+        client.retrieve(DATASET, request, str(target))
+    except Exception as error:  # cdsapi raises the bare class
+        said = " ".join(str(error).split())  # all of it, as the link to the licence comes last
+        raise InputError(DATASET, f'could not be fetched for {year} ("{said}")', _remedy(error)) from error
+
+
+def _remedy(error: Exception) -> str:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    if status == 403 and re.search("licen[cs]e", str(error), re.IGNORECASE):
+        return f"Log in and accept the data set's licence at <{LICENCE_PAGE}>"
+    if status in (401, 404) or "configuration file" in str(error):
+        return f"Put the Data Store's address and your key in ~/.cdsapirc, as {KEY_PAGE} shows"
+    return "Try again later, or from a machine with internet access; the years that have arrived are kept"
+
+
+def _whole_months(folder: Path) -> dict[int, MonthFields]:
     fields = [field for path in sorted(folder.glob("*.nc")) for field in era5.scan_file(path)]
-    return {
-        month for month, own in (by_month(fields) if fields else {}).items() if len(own.recipes) == len(ICE_PREDICTORS)
-    }
+    found = by_month(fields) if fields else {}
+    return {month: own for month, own in found.items() if len(own.recipes) == len(ICE_PREDICTORS)}

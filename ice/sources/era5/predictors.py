@@ -68,6 +68,12 @@ class MonthFields:
     def fields(self) -> list[Field]:
         return [field for recipe in self.recipes.values() for steps in recipe for field in steps.fields]
 
+    @property
+    def is_preliminary(self) -> bool:
+        """Whether any of the month's steps is ERA5T, which ECMWF may yet correct."""
+        claims = (rivals[0] for recipe in self.recipes.values() for steps in recipe for rivals in steps.claims)
+        return any(claim.field.is_preliminary(claim.step) for claim in claims)
+
     def read(self, x: np.ndarray, y: np.ndarray, ocean: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
         """Each predictor over (y, x). It is NaN south of the files' edge, and `tos` is NaN on land."""
         mean = functools.cache(lambda steps: mean_of(steps.maps()))

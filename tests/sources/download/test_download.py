@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-import zipfile
+import socket
+from unittest import mock
 
-import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.sources.download.cds import fetch_era5
 from ice.sources.download.http import Downloader
+from ice.sources.download.nsidc import fetch_concentration, fetch_index
 from ice.synthetic.cmip import Model
-from ice.synthetic.era5 import generate_era5
 
 CONTENT = bytes(range(256)) * 1000
 
@@ -33,7 +32,7 @@ def test_a_download_survives_errors_and_resumes(server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "tries"), [((200, b"<html>"), 4), ((200, CONTENT[:9], len(CONTENT)), 4), ((403, b""), 1)]
+    ("fault", "tries"), [((200, b"<html>"), 2), ((200, CONTENT[:9], len(CONTENT)), 4), ((403, b""), 1)]
 )
 def test_a_failed_download_leaves_no_data(server, tmp_path, fault, tries):
     (server.root / "a").write_bytes(CONTENT)
@@ -78,36 +77,33 @@ def test_fetch_and_run_take_a_new_user_to_a_forecast(server, tmp_path, write_cdr
     assert "maps" not in ice("fetch", settings)[1]
 
 
-def test_era5_is_asked_for_only_where_it_is_missing(server, tmp_path, monkeypatch):
-    pytest.importorskip("cdsapi")
-    monkeypatch.setenv("CDSAPI_URL", server.url)
-    monkeypatch.setenv("CDSAPI_KEY", "1:test")
-    requests = []
+def test_a_dead_mirror_is_asked_once(server, tmp_path):
+    (server.root / "a").write_bytes(CONTENT)
+    with socket.socket() as unused, Downloader() as downloader:
+        unused.bind(("127.0.0.1", 0))  # it does not listen, so it refuses
+        mirrors = [f"http://127.0.0.1:{unused.getsockname()[1]}/a", f"{server.url}/a"]
+        with mock.patch.object(downloader, "get", wraps=downloader.get) as get:
+            for name in "abc":
+                assert downloader.fetch(mirrors, tmp_path / name, is_content)
+    assert [call.args[0] for call in get.call_args_list] == [mirrors[0], *mirrors[1:] * 3]
 
-    def respond(path, body):
-        requests.append(request := json.loads(body))
-        times = np.array([f"{request['year'][0]}-{month}" for month in request["month"]], "datetime64[ns]")
-        with zipfile.ZipFile(server.root / "result.zip", "w") as archive:
-            archive.writestr("data_stream-moda.nc", bytes(generate_era5(times, 10).to_netcdf(engine="netcdf4")))
-        size = (server.root / "result.zip").stat().st_size
-        return json.dumps(
-            {
-                "state": "completed",
-                "location": f"{server.url}/result.zip",
-                "content_length": size,
-                "content_type": "zip",
-            }
-        ).encode()
 
-    server.respond = respond
-    assert fetch_era5(tmp_path / "era5", range(2000 * 12 + 10, 2001 * 12 + 1)) == 3
-    assert fetch_era5(tmp_path / "era5", range(2000 * 12 + 10, 2001 * 12 + 2)) == 1
-    assert [(*request["year"], *request["month"]) for request in requests] == [
-        ("2000", "11", "12"),
-        ("2001", "01"),
-        ("2001", "02"),
-    ]
-    assert len(list((tmp_path / "era5").iterdir())) == 3
+def test_a_new_version_is_not_appended_to_the_old(server, tmp_path, write_cdr):
+    def fetch():
+        return fetch_concentration(f"{server.url}/final", f"{server.url}/recent", tmp_path / "maps", range(2016 * 12))
+
+    write_cdr(tmp_path / "maps/sic_psn25_201501_F17_v05r00.nc", "2015-01")
+    write_cdr(server.root / "final/sic_psn25_201501_F17_v05r01.nc", "2015-01")
+    assert [fetch(), fetch()] == [1, 0]  # a revision is fetched
+    write_cdr(server.root / "final/sic_psn25_201502_F17_v06r00.nc", "2015-02")
+    with pytest.raises(InputError, match=r"is G02202 v6, but .* is G02202 v5"):
+        fetch()
+    assert len(list((tmp_path / "maps").iterdir())) == 2
+
+    (server.root / "N_01_extent_v4.0.csv").touch()
+    (tmp_path / "N_01_extent_v3.0.csv").touch()
+    with pytest.raises(InputError, match="another version of the Sea Ice Index"):
+        fetch_index(server.url, tmp_path)
 
 
 def test_cmip6_comes_as_a_tree_that_the_inventory_reads(server, tmp_path, monkeypatch, ice):
