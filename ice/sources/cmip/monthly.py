@@ -10,8 +10,9 @@ import numpy as np
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.cmip.monthly_file import MonthlyFile, Span
+from ice.sources.cmip.monthly_file import MonthlyFile
 from ice.sources.io import overlap
+from ice.sources.io.spans import Span, parts_of
 from ice.sources.io.time_axis import Period
 
 SUMMER = (6, 7, 8)
@@ -23,9 +24,7 @@ Step = tuple[MonthlyFile, int]  # a file, and a position on its time axis
 class MonthlyFiles:
     """Knows which steps make up each season. A season is a stretch of months within one year.
 
-    A month is taken from a monthly mean, else from all its daily means. A seasonal or annual mean stands only for
-    exactly its own months. Two steps for the same time are compared, and refused if they differ.
-    The arguments are those of `MonthlyFile`.
+    Two steps for the same time are compared, and refused if they differ. The arguments are those of `MonthlyFile`.
     """
 
     def __init__(
@@ -83,20 +82,8 @@ class MonthlyFiles:
 
     def _spans(self, year: int, season: Sequence[int]) -> list[Span]:
         """What makes up one season, or nothing if part of it is missing."""
-        by_month = [self._spans_of_month(months.number(year, month)) for month in season]
-        if all(by_month):
-            return list(itertools.chain.from_iterable(by_month))
         whole = Span(months.number(year, season[0]), len(season))
-        return [whole] if whole in self._claims else []
-
-    def _spans_of_month(self, month: int) -> list[Span]:
-        if (whole := Span(month, 1)) in self._claims:
-            return [whole]
-        if not (first_day := self._claims.get(Span(month, 0, 1))):
-            return []
-        length = int(first_day[0][0].time.calendar.length_of(month))
-        days = [Span(month, 0, day) for day in range(1, length + 1)]
-        return days if all(day in self._claims for day in days) else []
+        return parts_of(whole, self._claims, self.files[0].time.calendar)
 
     def _settle(self, spans: list[Span]) -> None:
         """Leave one step for each of these spans, which the same files claim. Each file is read in one pass."""

@@ -1,10 +1,8 @@
 """Read the steps of one variable from one CMIP or CESM file, in known units and in standard order."""
 
-import functools
 import re
 from collections.abc import Generator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import netCDF4
 import numpy as np
@@ -15,24 +13,13 @@ from ice.core.units import conversion
 from ice.sources.cmip import identity, names
 from ice.sources.io.chunks import StoredMaps
 from ice.sources.io.netcdf import Axes, find_axis, floats, opened
+from ice.sources.io.spans import spans_of
 from ice.sources.io.time_axis import Period, TimeAxis, months_in_name, read_time_axis
 
 LEVEL_TOLERANCE = 1.0  # Pa
 MAY_VANISH = "PRECSC"  # convective snow can be zero all over a region
 _ONE_MONTH = re.compile(r"[._](\d{4})-?(0[1-9]|1[0-2])\.nc4?$")
 _NO_MEAN = re.compile(r"time: *(max|min|range|var|standard_dev)\w*")
-
-
-class Span(NamedTuple):
-    """What a step covers: `month_count` months from `month`, or else one `day` of it."""
-
-    month: int
-    month_count: int
-    day: int = 0
-
-    def __str__(self) -> str:
-        first, last = months.label(self.month), months.label(self.month + self.month_count - 1)
-        return f"{first}-{self.day:02d}" if self.day else first if first == last else f"{first} to {last}"
 
 
 class MonthlyFile:
@@ -67,7 +54,7 @@ class MonthlyFile:
             self.stated = identity.stated_run(file)
             self.credit = str(getattr(file, "further_info_url", ""))
             self.generated = bool(getattr(file, "generated", False))
-        self.spans = _spans(self.time)
+        self.spans = spans_of(self.time)
         self._conversion(0)  # unknown units are refused now
 
     @property
@@ -132,9 +119,3 @@ def time_axis_of(file: netCDF4.Dataset, variable: str, path: Path) -> tuple[str,
     assumed = Period.MONTH if time.size == 1 and (not named or named[0] == named[1]) else None
     is_cesm = "case" in file.ncattrs() or bool(names.cesm_case_in(path.name)) or variable.isupper()
     return time.name, read_time_axis(file, time, path, assumed, named, stamps_ends=is_cesm)
-
-
-@functools.lru_cache(maxsize=64)  # the members of a model have the same axes
-def _spans(time: TimeAxis) -> list[Span]:
-    days = time.days_of_month * (time.period is Period.DAY)
-    return list(map(Span, time.months.tolist(), time.month_counts.tolist(), days.tolist()))

@@ -108,6 +108,18 @@ def read_time_axis(
         raise InputError(path, fault, "Give it a CF calendar, and units such as 'days since 1850-01-01'") from error
 
 
+def counted_axis(first: int, month_count: int, steps: int) -> TimeAxis | None:
+    """The axis of undated steps that fill so many months from `first`, if there is one a year, a month or a day."""
+    if month_count < 1:
+        return None
+    calendar = Calendar("standard")
+    edges = calendar.start_of(np.arange(first, first + month_count + 1))
+    middles = (edges[:-1] + edges[1:]) / 2
+    choices = {Period.YEAR: middles[6::12], Period.MONTH: middles, Period.DAY: np.arange(edges[0], edges[-1])}
+    fitting = ((period, stamps) for period, stamps in choices.items() if len(stamps) == steps)
+    return next((_from_spacing(stamps, calendar, period, None, False) for period, stamps in fitting), None)
+
+
 def months_in_name(name: str) -> tuple[int, int] | None:
     """The first and last month of a span such as `185001-201412`, `18500101-20141231` or `1850-2014`."""
     for span in reversed(list(_NAMED_SPAN.finditer(name))):
