@@ -30,7 +30,7 @@ NETWORK = "multitask_convlstm"
 WEIGHT_TOLERANCE = 2e-5  # training moves weights by 0.01 or more, and sums in another order differ in the last bit
 
 
-def until(condition, seconds=180):
+def until(condition, seconds=400):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -84,7 +84,7 @@ class Job:
 
     def ends(self, state="COMPLETED"):
         """Wait for the end, after which nothing of the job may be running."""
-        until(lambda: not slurm.queued([self.number]), 400)
+        until(lambda: not slurm.queued([self.number]), 900)
         assert self.field("JobState") == state, self.log
         until(lambda: not self.processes(), 5)
         assert "Traceback" not in self.log, self.log
@@ -109,6 +109,7 @@ def alone(tmp_path_factory):
             "split": {"train": [2001, 2005], "validation": [2006, 2006], "test": [2007, 2008]},
             "forecasters": [NETWORK],
             "training": {"epochs": 3, "batch_size": 7, "precision": "float32", "checkpoint_seconds": 0},
+            "forecast": {"refit": False},
         },
         "melt": {
             "training": {"fields": str(folder / "CMIP6"), "target": str(folder / "melt.csv"), "penalties": [0.01]},

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.cluster
 
 TRAIN = "seaice train training.epochs=8"
 ON_DEMAND = f"{TRAIN} training.checkpoint_seconds=1e9"  # so that only the signal can have saved
+FITS = "fits/multitask_convlstm/2006-12/seed*/weights.safetensors"
 
 
 @pytest.fixture(scope="module")
@@ -83,8 +84,28 @@ def test_a_killed_worker(cluster, undisturbed, backend):
     assert job.ends().log.count("on 2 workers") == 2
     assert places(job, "resuming")
     assert job.log.count("epoch 1 of") <= 2  # its validation may be done again
-    assert "the workers failed" in status(job.output)
+    assert "a worker died" in status(job.output)
     undisturbed(job)
+
+
+@pytest.mark.essential
+def test_fits_use_both_nodes_and_survive_a_killed_worker_and_a_requeue(cluster):
+    fits = "seaice train training.members=8 training.epochs=2"
+    job = cluster.sbatch("--nodes=2 --mem-per-cpu=3000 --export=ALL,SLURM_MEM_PER_NODE=1", fits)  # as from another job
+    with job.held():
+        job.processes("n2", "RayTrainWorker")[0].kill()
+    job.says("a worker died")
+    with job.held("seed4 on worker"):
+        slurm.call("scancel", "--batch", "--signal=USR1", job.number)
+        job.says("Stopping after this step")
+    assert job.ends().field("Restarts") == "1"
+    assert places(job, "resuming")
+    assert set(re.findall(r"on worker \d, with 1 CPU thread of (\w+)", job.log)) == {"n1", "n2"}
+
+    alone = cluster.sbatch("", fits, "alone").ends()
+    weights, expected = ([*map(Path.read_bytes, sorted(one.output.glob(FITS)))] for one in (job, alone))
+    assert len(set(expected)) == 8
+    assert weights == expected
 
 
 @pytest.mark.parametrize("node", ["n1", "n2"])
@@ -126,7 +147,7 @@ def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluste
     assert doomed.field("Restarts") == "0"
     assert not private.exists()
     assert {path.parent.name for path in doomed.output.glob("ray-logs/*/*/raylet.out")} == {"n1", "n2"}
-    assert "workers failed" not in kept.ends().log
+    assert "worker died" not in kept.ends().log
     undisturbed(kept)
 
 
@@ -134,7 +155,7 @@ def test_two_jobs_share_nodes_but_not_a_folder_and_scancel_leaves_nothing(cluste
     ("options", "command", "cause"),
     [
         ("--nodes=2", "seaice train workers=3", "3 need a CPU each"),
-        ("--gres=gpu:1 --cpus-per-task=2", "seaice train workers=2", "the number of GPUs is 1"),
+        ("--nodes=2 --gres=gpu:2 --cpus-per-task=2", "seaice train", "can use 0 of 2 here"),  # they are stand-ins
         ("--nodes=2", "melt inventory workers=9", "9 need a CPU each"),
         ("--nodes=2 --export=ALL,ICE_INTERFACE=ib9", TRAIN, "no address on the interface ib9"),
         ("--nodes=2", "seaice train training.learning_rate=1e30", "diverged"),

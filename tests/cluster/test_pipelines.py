@@ -65,9 +65,10 @@ def test_the_melt_pipeline_equals_one_process(cluster, ice):
 
 @pytest.mark.essential
 @pytest.mark.parametrize("backend", ["ddp", "horovod"])
-def test_each_backend_has_a_worker_for_each_gpu_and_equals_one_process(cluster, backend):
-    """Four ranks share batches of 7 unevenly. The GPUs are stand-ins, so the arithmetic is the CPU's."""
-    job = cluster.sbatch("--nodes=2 --gres=gpu:2 --cpus-per-task=2", f"seaice train training.backend={backend}").ends()
+def test_each_backend_equals_one_process(cluster, backend):
+    """Four ranks share batches of 7 unevenly."""
+    job = cluster.sbatch("--nodes=2 --cpus-per-task=2", f"seaice train workers=4 training.backend={backend}").ends()
+    assert "rank 3 has 1 CPU thread of n" in job.log
     assert f"on 4 workers with {backend}" in job.log
     cluster.assert_same_weights(job.output)
 

@@ -4,7 +4,7 @@ import pickle
 
 import torch
 
-from ice.hpc.ray.training import trainers
+from ice.hpc.ray.scheduler import Job, scheduler
 from ice.training.group import Group
 from tools.bench import networks
 from tools.bench.measure import Measured, Setup
@@ -19,6 +19,7 @@ def train(setup: Setup, workers: str) -> Measured:
         if group.rank == 0:
             result.write_bytes(pickle.dumps(measured))
 
-    with trainers(int(workers), result.parent) as group:
-        group.run(work, "bench")
+    with scheduler(int(workers), result.parent) as pool:
+        for error in pool.run([Job("bench", work, trains=True)]).values():
+            raise error
     return pickle.loads(result.read_bytes())

@@ -89,7 +89,7 @@ class Worker:
         def train(name: str, work: bytes) -> None:
             placed = self._placed(rank, name)
             log.info("Training %s on worker %d, with %s", name, rank.rank, _whereabouts(placed))
-            group = Alone(**vars(placed) | {"rank": 0, "world_size": 1})
+            group = Alone(**vars(dataclasses.replace(placed, rank=0, world_size=1)))
             with suppress(Paused):
                 pickle.loads(work)(group)
 
