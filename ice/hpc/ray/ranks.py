@@ -52,7 +52,8 @@ class Worker:
         rank = Rank(
             rank=context.get_world_rank(),
             world_size=context.get_world_size(),
-            local_world_size=context.get_local_world_size(),
+            # Workers of other runs may share this node, and its memory.
+            local_world_size=max(context.get_local_world_size(), available_cpus() // self.layout.threads),
             asked_to_stop=stopping.is_set,
         )
         if rank.rank == 0:

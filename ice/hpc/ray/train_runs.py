@@ -42,10 +42,10 @@ def train(
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True))
             active.append(_ActiveRun(run, backend, folder, log_queue))
             stack.callback(active[-1].dispatcher.stop.remote)
-        while active := [run for run in active if not run.has_ended]:
+        while active := [one for one in active if not one.has_ended]:
             time.sleep(POLL_SECONDS)
-            for run in active:
-                yield from run.poll(asked_to_stop())
+            for one in active:
+                yield from one.poll(asked_to_stop())
 
 
 class _ActiveRun:
@@ -92,7 +92,7 @@ def _trainer(run: Run, backend: str, folder: str, dispatcher: Any, log_queue: An
         use_gpu=layout.gpus > 0,
         resources_per_worker={"CPU": layout.threads, "GPU": layout.gpus},
     )
-    config = RunConfig(
+    config: Any = RunConfig(
         name=re.sub(r"[^\w.-]+", "-", run.name),
         storage_path=folder,
         failure_config=FailureConfig(max_failures=(RESTARTS + 1) * len(run.jobs), controller_failure_limit=RESTARTS),
