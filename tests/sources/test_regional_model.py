@@ -87,6 +87,18 @@ def test_cdos_sums_and_means_give_the_daily_sums(tmp_path, operator, units):
     np.testing.assert_allclose(read_yearly_sums([tmp_path / "b.nc"], ["RU"]).value, expected(data), rtol=1e-6)
 
 
+@pytest.mark.skipif(not shutil.which("cdo"), reason="cdo is not installed")
+@pytest.mark.parametrize(
+    ("operators", "cause"), [("yearsum -monmean", "sums of longer means"), ("yearmean -monsum", "implausible")]
+)
+def test_cdos_mixtures_of_sums_and_means_are_refused(tmp_path, operators, cause):
+    subprocess.run(
+        ["cdo", "-s", "-w", *operators.split(), save(mar(), tmp_path / "a.nc"), tmp_path / "b.nc"], check=True
+    )
+    with pytest.raises(InputError, match=cause):
+        read_yearly_sums([tmp_path / "b.nc"], ["RU"])
+
+
 def test_a_sum_that_is_still_labelled_as_a_rate_is_refused(tmp_path):
     data = mar()
     runoff = data.RU.resample(TIME="MS").sum().assign_attrs(units="mmWE/day")

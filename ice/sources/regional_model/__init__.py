@@ -71,7 +71,7 @@ def read_step_sums(
                 continue
             plane = Plane.of(file, values, path)
             dimension, time = steps.time_axis_of(file, values, path)
-            factors = steps.to_kg_per_m2(values, time, path)
+            factors = steps.to_kg_per_m2(file, values, time, path)
             maps = StoredMaps.of(values, path, dimension, steps.ice_sector(values, dimension, path))
         areas = areas or IceAreas.read(plane, mask or path, basins)
         if not plane.matches(areas.plane):

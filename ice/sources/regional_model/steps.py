@@ -9,7 +9,7 @@ import numpy as np
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.units import DAY, conversion, converts
-from ice.sources.io.netcdf import floats
+from ice.sources.io.netcdf import attribute, floats
 from ice.sources.io.time_axis import Period, TimeAxis, counted_axis, read_time_axis
 
 # kg m-2 that no cell gains or loses in a day, on average over a step of up to so many days.
@@ -82,7 +82,7 @@ def ice_sector(variable: netCDF4.Variable, time: str, path: Path) -> dict[str, i
     return dict.fromkeys(sizes.keys() - {time}, 0)
 
 
-def to_kg_per_m2(variable: netCDF4.Variable, time: TimeAxis, path: Path) -> np.ndarray:
+def to_kg_per_m2(file: netCDF4.Dataset, variable: netCDF4.Variable, time: TimeAxis, path: Path) -> np.ndarray:
     """For each step, the factor from the variable's values to the mass that the step adds up to."""
     amount, period = _amount_and_period(variable)
     methods = re.findall(r"time: *(sum|mean)", str(getattr(variable, "cell_methods", "")), re.IGNORECASE)
@@ -92,6 +92,9 @@ def to_kg_per_m2(variable: netCDF4.Variable, time: TimeAxis, path: Path) -> np.n
     if not converts(amount, "kg m-2"):
         fault = f"has {variable.name} in '{getattr(variable, 'units', '')}', which is no mass of water in a step"
         raise InputError(path, fault, "Give it units such as mmWE/day or kg m-2")
+    if method == "sum" and period is Period.DAY and re.search("(mon|seas)(mean|avg)", attribute(file, "history")):
+        fault = f"has sums of longer means of {variable.name}, which are in no unit of mass"
+        raise InputError(path, fault, "Use the means themselves, or sums of the daily values")
     if method == "mean" and not period and time.period is not Period.DAY:  # a mean of shorter steps' totals
         if time.averaged_from is not Period.DAY:
             fault = f"has means of {variable.name} in '{amount}', and does not say in what time that much falls"
