@@ -1,7 +1,5 @@
 """Decide whether the days that a satellite observed can stand for their month."""
 
-import calendar
-import datetime
 from collections.abc import Collection
 
 from ice.core import months
@@ -10,13 +8,6 @@ FEWEST_DAYS = 20  # NSIDC's rule for a monthly mean
 FEWEST_SMMR_DAYS = 10  # that sensor ran every second day
 LAST_SMMR_MONTH = months.number(1987, 8)
 MOST_DAYS_OFF_AN_END = 3  # in June, each moves the mean extent by about 0.03 million km²
-
-
-def last_day_of(month: int) -> datetime.date:
-    """The last day of the month with this number."""
-    year = month // 12
-    _, length = calendar.monthrange(year, months.calendar(month))
-    return datetime.date(year, months.calendar(month), length)
 
 
 def has_enough_days(month: int, days: Collection[int]) -> bool:
@@ -33,7 +24,10 @@ def is_whole(month: int, days: Collection[int], ends_record: bool) -> bool:
     if not has_enough_days(month, days):
         return False
     lacking_at_start = min(days) - 1
-    lacking_at_end = last_day_of(month).day - max(days)
+    lacking_at_end = months.last_day(month).day - max(days)
     if ends_record and lacking_at_end > (1 if month <= LAST_SMMR_MONTH else 0):
         return False
     return max(lacking_at_start, lacking_at_end) <= MOST_DAYS_OFF_AN_END
+
+
+last_day_of = months.last_day

@@ -1,6 +1,7 @@
 """A generated ice record for the demo and the tests. It says nothing about the real Arctic."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ice.core import months
@@ -31,4 +32,27 @@ def generate_record(years: tuple[int, int], coarsen: int = 8, seed: int = 0) -> 
         },
         {"time": months.to_times(record), "y": ("y", y, {"units": "m"}), "x": ("x", x, {"units": "m"})},
         {"title": "Generated sea-ice concentration", "generated": 1},
+    )
+
+
+def generate_days(first: str, last: str) -> xr.Dataset:
+    """Generate daily maps as NSIDC-0051 stores them, with as many land cells as it has.
+
+    The pack's concentration is 40% on the first of each month and rises by 0.8 points a day.
+    """
+    days = pd.date_range(first, last)
+    codes = np.zeros((len(days), polar.Y.size, polar.X.size), np.uint8)
+    codes[:, 180:280, 100:200] = 100 + 2 * (days.day.to_numpy()[:, None, None] - 1)
+    codes[:, 233:235, 153:155] = 251
+    land = np.argsort(-np.hypot(polar.X, polar.Y[:, None]), axis=None, kind="stable")[:68_264]
+    codes.reshape(len(days), -1)[:, land] = 254
+    stored = {"scale_factor": 0.004, "_FillValue": np.uint8(255), "valid_range": np.array([0, 250], np.uint8)}
+    grid = polar.polar_grid()
+    return xr.Dataset(
+        {
+            "F17_ICECON": (("time", "y", "x"), codes, {**stored, "units": "1", "grid_mapping": "crs"}),
+            "crs": grid.crs.variable,
+        },
+        {"time": days, "y": grid.y.variable, "x": grid.x.variable},
+        {"title": "Generated days", "product_version": "v2.0", "time_coverage_resolution": "P1D", "generated": 1},
     )

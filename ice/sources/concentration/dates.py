@@ -8,7 +8,7 @@ import numpy as np
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.chosen_months import read_axis_of_monthly_product
+from ice.sources.averaging import last_statistic, read_axis_of_monthly_product
 from ice.sources.concentration import maps
 from ice.sources.io.netcdf import attribute, floats
 from ice.sources.io.time_axis import Period, TimeAxis, months_in_name, read_time_axis
@@ -23,11 +23,12 @@ class Date(NamedTuple):
     averaged_days: range | None = None
 
 
-def dates_of(file: netCDF4.Dataset, path: Path, usual: Period | None = None) -> list[Date]:
-    """Date each step of a file. `usual` is the period of its product, for a file whose time axis does not show it."""
+def dates_of(file: netCDF4.Dataset, name: str, path: Path, usual: Period | None = None) -> list[Date]:
+    """Date each step of a variable. `usual` is its product's period, for a time axis that does not show one."""
     if "time" not in file.variables:
         return [Date(*maps.date_in(path))]
     axis = _time_axis(file, path, usual)
+    last_statistic(file[name], path, may_be_sum=usual is Period.MONTH or axis.period is Period.DAY)  # of one map
     if axis.period is Period.DAY:
         return list(map(Date, axis.months.tolist(), axis.days_of_month.tolist()))
     is_part_of_a_month = axis.period is Period.DAYS and len(set(axis.months)) == len(axis.months)

@@ -34,7 +34,7 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     read_step = functools.partial(_read, path, stored, to_percent, placement)
     return [
         Observation(path, dataset, None, month, day, functools.partial(read_step, step), averaged_days=days, **place)
-        for step, (month, day, days) in enumerate(dates_of(file, path, Period.MONTH))
+        for step, (month, day, days) in enumerate(dates_of(file, VARIABLE, path, Period.MONTH))
     ]
 
 

@@ -12,7 +12,6 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids import polar
 from ice.sources.concentration import products
-from ice.sources.whole_months import last_day_of
 
 ANTARCTIC_SHAPE = (332, 316)
 WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
@@ -129,7 +128,7 @@ def date_in(path: Path, *more_names: str) -> tuple[int, int | None]:
     """Find the month and, for a daily file, the day, in the first name that has them."""
     for name in (path.name, *more_names):
         for month, day in dates_in(name):
-            if day is not None and not 1 <= day <= last_day_of(month).day:
+            if day is not None and not 1 <= day <= months.last_day(month).day:
                 raise InputError(path, "has an impossible date in its name", "Keep the name that it was issued under")
             return month, day
     raise InputError(path, "has no date in its name or header", "Keep the name that it was issued under")

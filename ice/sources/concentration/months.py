@@ -77,7 +77,7 @@ class MonthSource:
         found = _agreed_map(rivals, note)
         if found is None:
             return None
-        every_day = range(1, whole_months.last_day_of(self.month).day + 1)
+        every_day = range(1, months.last_day(self.month).day + 1)
         days = max((one.averaged_days or every_day for one in rivals), key=len)
         if not whole_months.has_enough_days(self.month, days):
             note(f"{rivals[0].path}: its mean of {rivals[0].date} is of only {len(days)} days")
@@ -109,7 +109,7 @@ class MonthSource:
             ice,
             source,
             product=products.leading(one.product for one in used),
-            last_day=whole_months.last_day_of(self.month).replace(day=max(days)),
+            last_day=months.last_day(self.month).replace(day=max(days)),
             whole=whole_months.is_whole(self.month, days, self.ends_record),
         )
 

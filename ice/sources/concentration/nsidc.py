@@ -37,7 +37,7 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     placement = on_nsidc_grid(file, file[names[0]], path)
     dataset, codes = _product(file, path, names[0])
     version = products.version_in(attribute(file, "product_version"), path.name)
-    dates = dates_of(file, path, Period.MONTH if names[0] == _CDR_NAMES[0] else None)
+    dates = dates_of(file, names[0], path, Period.MONTH if names[0] == _CDR_NAMES[0] else None)
     check_name(dates, path)
     for name in names:
         if file[name].size != len(dates) * placement.x.size * placement.y.size:

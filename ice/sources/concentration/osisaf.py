@@ -32,7 +32,7 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     interim = says_near_real_time(path.name, attribute(file, "title"))
     dataset = attribute(file, "product_id").upper() or ("OSI-430" if interim else "OSI-450")
     version = products.version_in(attribute(file, "product_version"), path.name)
-    dates = dates_of(file, path)
+    dates = dates_of(file, VARIABLE, path)
     check_name(dates, path)
     return [
         Observation(path, dataset, version, month, day, functools.partial(_read, path, step), averaged_days=days)

@@ -1,7 +1,6 @@
 """Gather one variable's steps by month, from files that are split in any way and may overlap."""
 
 import enum
-import functools
 import itertools
 import logging
 from collections import defaultdict
@@ -13,10 +12,10 @@ import numpy as np
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.units import DAY, HOUR
+from ice.core.units import HOUR
 from ice.sources import whole_months
-from ice.sources.era5 import rates
-from ice.sources.era5.fields import Field, arctic_mean
+from ice.sources.era5 import units
+from ice.sources.era5.fields import Field
 from ice.sources.io.overlap import choose
 from ice.sources.io.time_axis import Period
 
@@ -79,7 +78,7 @@ class Steps:
         return choose(rivals, f"{rivals[0].field.name} in {when}", read, lambda claim: claim.field.path, remedy=remedy)
 
     def _read(self, field: Field, steps: list[int]) -> Iterator[np.ndarray]:
-        factor, offset = rates.to_our_units(field, self.month, self.seconds[field])
+        factor, offset = units.to_ours(field, self.month, self.seconds[field])
         for values in field.read(steps):
             if field.name not in _MAY_BE_ZERO and not values[-1].any() and not np.nan_to_num(values).any():
                 fault = f"has a step of {field.name} that is zero everywhere, in {months.label(self.month)}"
@@ -122,7 +121,7 @@ def steps_by_month(fields: list[Field]) -> dict[int, Steps]:
             log.warning("%s: means of %s over part of a month are left out", field.path, field.name)
     if in_part:
         log.warning("%s has too few days for a mean of %s", fields[0].name, months.listing(in_part))
-    return _with_accumulation_periods(found)
+    return found
 
 
 def _is_monthly(field: Field) -> bool:
@@ -166,7 +165,7 @@ def _days_of(month: int, claims: ByTime) -> set[int]:
 
 
 def _is_whole(month: int, days: set[int], ends_record: bool) -> bool:
-    enough = len(days) >= FEWEST_DAYS * whole_months.last_day_of(month).day
+    enough = len(days) >= FEWEST_DAYS * months.last_day(month).day
     return enough and whole_months.is_whole(month, days, ends_record)
 
 
@@ -179,34 +178,3 @@ def _check_hours(month: int, claims: ByTime, fewest: int) -> int:
         fault = f"has {field.name} in {months.label(month)} at hours that do not sample the whole day evenly: {listed}"
         raise InputError(field.path, fault, _USE_WHOLE_DAYS)
     return len(times)
-
-
-def _with_accumulation_periods(found: dict[int, Steps]) -> dict[int, Steps]:
-    """Set what each amount is accumulated over. Files that do not say, and are laid out alike, are judged together."""
-    untold: dict[tuple, list[tuple[Steps, Claim]]] = defaultdict(list)
-    for steps in found.values():
-        for field in filter(rates.is_amount, steps.fields):
-            if field.summed:
-                steps.seconds[field] = field.summed * _step_seconds(steps)
-            elif steps.sampling in (Sampling.MONTH, Sampling.DAYS):
-                claim = next(claim for rivals in steps.claims for claim in rivals if claim.field is field)
-                untold[steps.sampling, field.units, field.averages_hours].append((steps, claim))
-    for (sampling, _, averages_hours), alike in untold.items():
-        claims = {steps.month: claim for steps, claim in alike}
-        usual = None if sampling is Sampling.DAYS else HOUR if averages_hours else DAY
-        seconds = rates.hour_or_day(alike[0][1].field, claims, functools.partial(_mean_amount, claims), usual)
-        for steps, claim in alike:
-            steps.seconds[claim.field] = seconds
-    return found
-
-
-def _step_seconds(steps: Steps) -> float:
-    if steps.sampling is Sampling.MONTH:
-        return whole_months.last_day_of(steps.month).day * DAY
-    return float(np.diff(steps.times).min() / np.timedelta64(1, "s"))
-
-
-def _mean_amount(claims: dict[int, Claim], month: int) -> float:
-    field, step = claims[month]
-    (values,) = field.read([step])
-    return arctic_mean(values, field.grid) * rates.to_our_units(field, month)[0]

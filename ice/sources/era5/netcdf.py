@@ -11,7 +11,7 @@ import numpy as np
 
 from ice.core.errors import InputError
 from ice.core.units import DAY, HOUR
-from ice.sources.chosen_months import read_axis_of_monthly_product
+from ice.sources.averaging import last_statistic, read_axis_of_monthly_product
 from ice.sources.era5.fields import Field, northern_rows
 from ice.sources.era5.names import PARAMETERS, short_name
 from ice.sources.io.chunks import StoredMaps
@@ -45,7 +45,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
     if axis.period in (Period.SEASON, Period.YEAR, Period.YEARS):
         remedy = _USE_FINER if axis.has_bounds else f"{_USE_FINER}. If these are single months, give time its bounds"
         raise InputError(path, f"has {axis.period.value} steps", remedy)
-    method = _method_over_time(variable, name, path)
+    is_sum = name in PARAMETERS and last_statistic(variable, path, bool(PARAMETERS[name].amount)) == "sum"
     step_type = getattr(variable, "GRIB_stepType", "")
     is_monthly_product = step_type.startswith("avg") or re.search("moda|mnth", attribute(file, "history"))
 
@@ -70,7 +70,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
         period=Period.HOURS if "mnth" in attribute(file, "history") and as_issued else axis.period,
         snapshots=as_issued and not is_monthly_product and step_type in ("instant", "accum"),
         averages_hours=step_type == "accum" or axis.averaged_from is Period.HOURS,
-        summed=_share_summed(file, time, axis) if method == "sum" else 0.0,
+        summed=_share_summed(file, time, axis) if is_sum else 0.0,
         level=level,
         is_preliminary=_preliminary(file, stored),
         generated=bool(getattr(file, "generated", False)),
@@ -96,16 +96,6 @@ def _is_as_issued(file: netCDF4.Dataset, variable: netCDF4.Variable, time: netCD
     is_new = "expver" in file.variables and file["expver"].dimensions == time.dimensions != ()
     is_old = "grib_to_netcdf" in history and variable.dtype == np.int16
     return (is_new or is_old) and "cdo" not in history and "cell_methods" not in variable.ncattrs()
-
-
-def _method_over_time(variable: netCDF4.Variable, name: str, path: Path) -> str:
-    """Find the last statistic that was taken over time, and refuse one that no monthly mean can be made from."""
-    methods = re.findall(r"time: (\w+)", getattr(variable, "cell_methods", ""))
-    if name in PARAMETERS:
-        allowed = {"mean", "avg", "average", "point", *(["sum"] if PARAMETERS[name].amount else [])}
-        if other := set(methods) - allowed:
-            raise InputError(path, f"holds the {min(other)} of {variable.name} over time, not its mean", "Use means")
-    return methods[-1] if methods else ""
 
 
 def _share_summed(file: netCDF4.Dataset, time: netCDF4.Variable, axis: TimeAxis) -> float:

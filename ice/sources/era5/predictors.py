@@ -15,10 +15,11 @@ from ice.core.grids.polar import polar_grid
 from ice.core.grids.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
 from ice.core.grids.space import Grid
 from ice.core.variables import ICE_PREDICTORS, PRECIPITATION, Variable
+from ice.sources.era5 import units
+from ice.sources.era5.accumulation import set_accumulation_periods
 from ice.sources.era5.fields import Field, arctic_mean
 from ice.sources.era5.months import Sampling, Steps, mean_of, steps_by_month
 from ice.sources.era5.names import PARAMETERS
-from ice.sources.era5.rates import units_remedy
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class MonthFields:
             yield name, on_polar_grid
 
     def _check_mean(self, variable: Variable, values: np.ndarray, field: Field) -> None:
-        variable.check_mean(max(arctic_mean(values, field.grid), 0), field.path, self.month, units_remedy(field))
+        variable.check_mean(max(arctic_mean(values, field.grid), 0), field.path, self.month, units.remedy(field))
 
     def _on_polar_grid(
         self, name: str, values: np.ndarray, field: Field, x: np.ndarray, y: np.ndarray, ocean: np.ndarray
@@ -127,6 +128,7 @@ def by_month(fields: list[Field]) -> dict[int, MonthFields]:
         by_name["q"] = [field for field in by_name["q"] if field.level in (None, max(levels))]
     recipes = [recipe for own in _RECIPES.values() for recipe in own if set(recipe) <= by_name.keys()]
     steps = {name: steps_by_month(by_name[name]) for name in sorted(set().union(*recipes))}
+    set_accumulation_periods(one for own in steps.values() for one in own.values())
     found: dict[int, dict[str, Recipe]] = defaultdict(dict)
     for predictor in _RECIPES:
         for month, recipe in _one_kind_throughout(predictor, steps).items():

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ice.core import months
 from ice.core.errors import InputError
 from ice.core.units import conversion, converts
 from ice.core.variables import ICE_PREDICTORS
 from ice.sources.io.tables import Table
-from ice.sources.whole_months import last_day_of
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +98,7 @@ def _in_our_units(table: Table, column: str, name: str, units: list[str], dates:
     """Convert a column from whichever of `units` makes it plausible, and refuse the first value that is not."""
     variable, given = ICE_PREDICTORS[name], table.measurements(column)
     low, high = np.transpose([variable.mean_range(month) for month in dates])
-    lengths = [last_day_of(month).day for month in dates]
+    lengths = [months.last_day(month).day for month in dates]
     readings = {}
     for one in units:
         where = f"{table.path}: {table.headers[column]}"
