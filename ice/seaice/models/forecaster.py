@@ -12,7 +12,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.store import STAMP
-from ice.seaice.cube import SICONC_ATTRS
+from ice.seaice.cube import SICONC_ATTRS, mean_of, means_of, own_means_of, predictor_names
 from ice.seaice.extent import EXTENT_ATTRS, fit_offset, map_extent
 from ice.seaice.provenance import check_product, product_of
 from ice.seaice.recipe import Recipe
@@ -126,6 +126,7 @@ class Forecaster(ABC):
 
     def extents(self, said: Prediction, record: Record, start: int) -> dict[str, np.ndarray]:
         """Give a prediction's stated `extent` by lead and, if it has maps, their `map_extent`."""
+        self._check_shapes(said)
         stated = np.full(self.recipe.leads, np.nan) if said.extent is None else np.asarray(said.extent)
         if said.siconc is None:
             return {"extent": stated}
@@ -136,7 +137,6 @@ class Forecaster(ABC):
     def _finished(self, said: Prediction, record: Record, start: int) -> xr.Dataset:
         """Clip and mask a prediction, add its extents and their interval, and label it."""
         leads = np.arange(1, self.recipe.leads + 1)
-        self._check_shapes(said)
         maps = {name: values for name in _MAP_ATTRS if (values := getattr(said, name)) is not None}
         if said.siconc is not None:
             maps["siconc"] = said.siconc.clip(0, 100)
@@ -183,13 +183,20 @@ class Forecaster(ABC):
             fault = f"gives no {', '.join(absent)}, which {name} was trained with"
             raise InputError("data", fault, "Add it to data.era5 or data.predictors")
         if lacking := self.lacks(record, start):
-            no_map = [month for month in lacking if month not in record.observed]
-            what = "map" if no_map else "complete predictors"
-            fault = f"has no {what} for {months.listing(no_map or lacking)}, which {name} needs"
-            raise InputError(
-                "data.concentration" if no_map else "data.era5", fault, "Add those months, or set forecast.start"
-            )
+            raise self._lack(record, lacking)
         check_product(self.fitted, record, start, name)
+
+    def _lack(self, record: Record, lacking: list[int]) -> InputError:
+        """Name the input that lacks these months."""
+        needs, remedy = f"which {self.recipe.name} needs", "Add those months, or set forecast.start"
+        if no_map := [month for month in lacking if month not in record.observed]:
+            return InputError("data.concentration", f"has no map for {months.listing(no_map)}, {needs}", remedy)
+        series = [name for name in means_of(record.cube) if any(np.isnan(record.read(name, at)) for at in lacking)]
+        setting = "data.predictors" if set(series) <= set(own_means_of(record.cube)) else "data.era5"
+        names = ", ".join(name for name in predictor_names(record.cube) if mean_of(name) in series)
+        return InputError(
+            setting, f"has no complete predictors for {months.listing(lacking)} ({names}), {needs}", remedy
+        )
 
     def save(self, folder: Path) -> None:
         """Write the recipe and `fitted` into a new folder."""

@@ -1,30 +1,59 @@
-"""Between physical values and a network's: anomalies from the training climatology, of unit spread."""
+"""Convert between physical values and a network's: anomalies from the training climatology, of unit spread."""
 
+import calendar
+import logging
 from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
 
+from ice.core.errors import InputError
 from ice.seaice.record import Record
+
+log = logging.getLogger(__name__)
+
+ROUNDING = 1e-6  # of a variable's size: a smaller spread is that of single precision
 
 
 def fit_scaling(past: Record, names: Iterable[str], training_months: list[int]) -> xr.Dataset:
-    """The climatology of each variable by calendar month, and the spread of its anomalies over the ocean."""
-    fitted, ocean = xr.Dataset(), past.cube.ocean.to_numpy()
+    """Fit the climatology of each variable by calendar month, and the spread of its anomalies."""
+    fitted = xr.Dataset()
     for name in names:
         fitted[f"{name}_climatology"] = climatology = past.climatology(name, training_months)
-        normals, total, count = climatology.to_numpy(), 0.0, 0
-        for month in training_months:
-            anomaly = np.asarray(past.read(name, month) - normals[month % 12], float)
-            anomaly = anomaly[(ocean if anomaly.ndim else True) & ~np.isnan(anomaly)]
-            total, count = total + anomaly @ anomaly, count + anomaly.size
-        spread = np.sqrt(total / max(count, 1))
-        # A variable that repeats every year has only rounding errors for anomalies, which must not be magnified.
-        fitted[f"{name}_spread"] = max(spread, 1e-4 * np.nanmax(abs(normals), initial=0)) or 1.0
+        normals, is_predictor = climatology.to_numpy(), name in past.predictors
+        if is_predictor:
+            _check_every_month(name, normals)
+        spread = _spread(past, name, normals, training_months)
+        if spread <= ROUNDING * np.nanmax(abs(normals), initial=0):
+            if is_predictor:
+                log.warning("%s is the same in every training year, so the network is not shown it", name)
+            spread = np.inf if is_predictor else 1.0
+        fitted[f"{name}_spread"] = spread
     return fitted
 
 
+def _spread(past: Record, name: str, normals: np.ndarray, training_months: list[int]) -> float:
+    """Measure the anomalies' root mean square over the ocean or, for a field such as snow on land, wherever it is."""
+    ocean = past.cube.ocean.to_numpy()
+    cells = ocean if normals.ndim > 1 and not np.isnan(normals[:, ocean]).all() else True
+    total, count = 0.0, 0
+    for month in training_months:
+        anomaly = np.asarray(past.read(name, month) - normals[month % 12], float)
+        anomaly = anomaly[cells & ~np.isnan(anomaly)]
+        total += anomaly @ anomaly
+        count += anomaly.size
+    return float(np.sqrt(total / max(count, 1)))
+
+
+def _check_every_month(name: str, normals: np.ndarray) -> None:
+    if lacking := [calendar.month_name[index + 1] for index in range(12) if np.isnan(normals[index]).all()]:
+        fault = f"gives no {name} for {', '.join(lacking)} in the training years"
+        raise InputError("data", fault, "Give that predictor for every calendar month, or leave it out")
+
+
 class Scaling:
+    """The scaling that `fit_scaling` stored in `fitted`."""
+
     def __init__(self, fitted: xr.Dataset) -> None:
         names = [str(name).removesuffix("_spread") for name in fitted if str(name).endswith("_spread")]
         self.normals = {name: fitted[f"{name}_climatology"].to_numpy() for name in names}
@@ -38,7 +67,7 @@ class Scaling:
         return self.normals[name][calendar] + values * self.spreads[name]
 
     def inputs(self, record: Record, names: list[str], month: int) -> np.ndarray:
-        """(y, x, channel). An area mean fills its whole map, and a missing value is no anomaly."""
+        """Stack a month as (y, x, channel). An area mean fills its whole map, and a missing value is no anomaly."""
         channels = np.empty((len(names), *self.shape), np.float32)
         for channel, name in zip(channels, names, strict=True):
             channel[...] = self.scaled(name, record.read(name, month), month)

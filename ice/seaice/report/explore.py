@@ -1,15 +1,15 @@
 """A first look at the record (section 3.1): its climatology, one year's anomalies, and its predictors."""
 
 import calendar
+import math
 
 import numpy as np
 import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.variables import ICE_PREDICTORS
 from ice.report.page import Page
-from ice.seaice.cube import mean_of
+from ice.seaice.cube import mean_of, predictor_names
 from ice.seaice.record import Record
 from ice.seaice.report import figures
 
@@ -18,12 +18,12 @@ SHOWN_MONTHS = (3, 6, 9, 12)
 
 
 def correlations(record: Record) -> pd.DataFrame:
-    """Of extent with each predictor's Arctic mean `lag` months before it.
+    """Correlate extent with each predictor's Arctic mean `lag` months before it.
 
     `anomaly` is after a line through the years is taken from each calendar month. Without that, `raw` shows
     little but the seasons.
     """
-    names = {mean_of(name): name for name in ICE_PREDICTORS if mean_of(name) in record.cube}
+    names = {mean_of(name): name for name in predictor_names(record.cube)}
     table = record.cube[["extent", *names]].reset_coords(drop=True).to_dataframe()
 
     def less_its_line(series: pd.Series) -> pd.Series:
@@ -45,7 +45,7 @@ def correlations(record: Record) -> pd.DataFrame:
 
 
 def exploration_page(record: Record, year: int | None, related: pd.DataFrame) -> Page:
-    """`related` is the table of `correlations`."""
+    """Lay out the page. `related` is the table of `correlations`."""
     extent = record.cube.extent.to_series()
     by_year = extent.groupby([extent.index.year, extent.index.month]).first().unstack()
     anomalies = (by_year - by_year.mean()).dropna(how="all")
@@ -106,10 +106,13 @@ def _predictors(page: Page, record: Record, year: int, related: pd.DataFrame) ->
         table.plot.bar(ax=axes, rot=0, xlabel="", ylabel="Correlation")
         axes.axhline(0, color="black", linewidth=0.5)
         axes.legend(title=None)
-    with page.figure("predictors", f"The predictors' anomalies in {year}.", 4.6) as figure:
-        for axes, name in zip(figure.subplots(3, 3, sharex=True).ravel(), ICE_PREDICTORS, strict=True):
-            axes.set(title=ICE_PREDICTORS[name].long_name, ylabel=ICE_PREDICTORS[name].units, **figures.MONTH_TICKS)
-            if mean_of(name) in record.cube:
-                series = record.cube[mean_of(name)].to_series()
-                anomaly = (series - series.groupby(series.index.month).transform("mean")).loc[str(year)]
-                axes.bar(anomaly.index.month, anomaly)
+    names = predictor_names(record.cube)
+    rows = math.ceil(len(names) / 3)
+    with page.figure("predictors", f"The predictors' anomalies in {year}.", 0.4 + 1.4 * rows) as figure:
+        for place, name in enumerate(names, 1):
+            values = record.cube[mean_of(name)]
+            series = values.to_series()
+            anomaly = (series - series.groupby(series.index.month).transform("mean")).loc[str(year)]
+            axes = figure.add_subplot(rows, 3, place)
+            axes.bar(anomaly.index.month, anomaly)
+            axes.set(title=name, ylabel=values.attrs.get("units", ""), **figures.MONTH_TICKS)
