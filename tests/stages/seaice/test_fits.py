@@ -117,9 +117,10 @@ def test_one_failed_fit_does_not_lose_the_others(seaice_file, monkeypatch):
     def fail_once(recipe, past):
         return 1 / 0 if recipe.cutoff == "2006-12" else fit(recipe, past)
 
-    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Trend, "fit", fail_once)
+    monkeypatch.setattr(Trend, "fit", fail_once)
+    with pytest.raises(ZeroDivisionError):
         seaice.train(settings)
+    monkeypatch.undo()
     before = fits(settings)
     seaice.train(settings)
     assert set(fits(settings).items() - before.items()) == {
@@ -151,7 +152,7 @@ def test_a_copied_model_must_be_what_the_settings_ask_for(seaice_file, generated
 
     other = seaice_file(record=generated_record.assign_attrs(product="NSIDC-0079 v4"), split=None, forecasters="trend")
     with pytest.raises(InputError, match="not known to be intercalibrated"):
-        seaice.forecast(prepared(other))
+        seaice.forecast(prepared(other, "forecast.start=2008-06"))
 
 
 def test_a_removed_forecaster_leaves_no_result_and_comes_back_without_a_fit(seaice_file):
@@ -183,3 +184,16 @@ def test_the_table_of_kinds_agrees_with_their_classes():
 def test_a_faulty_variant_is_named(seaice_file, entries, message):
     with pytest.raises(InputError, match=message):
         SeaIceSettings.load(seaice_file(), [f"forecasters={entries}"])
+
+
+def test_yearly_refits_give_the_real_trend_its_published_september_error(tmp_path, real_data):
+    """The maps are thinned, since the stated extent comes from the Index alone."""
+    data = {"concentration": real_data / "seaice/nsidc0051", "extent_index": real_data / "seaice/index"}
+    split = {"train": [1979, 1994], "validation": [1995, 2000], "test": [2001, 2016], "refit": 1}
+    settings = SeaIceSettings(output=tmp_path, data=data, split=split, forecasters="trend", leads=6)
+    record = Record(open_cube(seaice.prepare(settings)).isel(y=slice(None, None, 32), x=slice(None, None, 32)).load())
+    errors = []
+    for cutoff in settings.split.cutoffs(record.last):
+        trend = Trend.fit(settings.recipes(settings.forecasters[0], cutoff)[0], record.until(cutoff))
+        errors.append(trend.forecast(record, cutoff + 3).extent[5] - record.read("extent", cutoff + 9))
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(0.70, abs=0.01)

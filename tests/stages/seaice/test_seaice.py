@@ -15,9 +15,6 @@ from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 
-EVERY_KIND = ["unet", "extent_loss_cnn", "multitask_convlstm", "recent_mean", "trend", "sarima", "var"]
-FIXED = ("climatology", "trend")  # they use no recent month
-
 
 def run(path, *overrides):
     settings = SeaIceSettings.load(path, overrides)
@@ -70,18 +67,6 @@ def test_outputs_and_scores_by_lead(seaice_file, generated_record):
     assert 0 <= forecast.siconc.min() < forecast.siconc.max() <= 100
     assert set(pd.read_csv(output / "scores.csv").data) == {"generated"}
     assert "Generated data" in (output / "report.html").read_text()
-
-
-def test_changing_data_after_a_start_changes_nothing_in_its_forecast(seaice_file, generated_record):
-    changed = generated_record.copy(deep=True)
-    changed.siconc.loc["2007-05":] = 100 - changed.siconc.loc["2007-05":]
-    options = {"forecasters": EVERY_KIND, "leads": 2, "forecast": {"refit": False}}
-    first, second = run(seaice_file("a", **options))[0], run(seaice_file("b", changed, **options))[0]
-    for path in (first / "hindcasts").iterdir():
-        a, b = xr.load_dataset(path), xr.load_dataset(second / "hindcasts" / path.name)
-        for lead, last in ((1, "2007-05"), (2, "2007-06")):
-            xr.testing.assert_identical(*(one.sel(lead=lead, time=slice(None, last)) for one in (a, b)))
-        assert not a.sel(time=slice("2007-07", None)).equals(b.sel(time=slice("2007-07", None))) or path.stem in FIXED
 
 
 def test_scaling_comes_from_the_training_years(seaice_file, generated_record):

@@ -1,0 +1,92 @@
+"""No forecast depends on anything after its start."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+from ice.core import months
+from ice.seaice import kinds
+from ice.seaice.cube import open_cube
+from ice.seaice.models import load_forecaster
+from ice.seaice.record import Record
+from ice.seaice.settings import SeaIceSettings
+from ice.stages import seaice
+from ice.stages.seaice.hindcasts import write_hindcasts
+from ice.stages.seaice.inputs import current_record
+from ice.stages.workspace import claimed
+from ice.synthetic.seaice import generate_record
+
+LEADS = 3
+SPLIT = {"train": [2001, 2005], "validation": [2006, 2006], "test": [2007, 2008], "refit": 1}
+ALIKE = {"cnn", "convlstm", "multitask_cnn"}  # their code is that of the other networks
+
+
+def hindcast(folder, altered_after):
+    """Fit and hindcast every kind of forecaster, with the ice and a predictor turned over after a month."""
+    folder.mkdir()
+    record = generate_record((2001, 2008), coarsen=16).isel(y=slice(6, 22), x=slice(2, 18))
+    later = record.time > months.to_times(altered_after)
+    record.assign(siconc=record.siconc.where(~later, 100 - record.siconc)).to_netcdf(folder / "siconc.nc")
+    noise = np.random.default_rng(0).normal(size=96)
+    pd.DataFrame({"date": record.time, "noise": np.where(later, 5 - noise, noise)}).to_csv(
+        folder / "n.csv", index=False
+    )
+    settings = SeaIceSettings(
+        output=folder / "out",
+        data={"concentration": folder / "siconc.nc", "predictors": folder / "n.csv"},
+        split=SPLIT,
+        leads=LEADS,
+        window=3,
+        forecasters=sorted(kinds.BUILT_IN.keys() - ALIKE),
+        training={"epochs": 1, "batch_size": 32, "precision": "float32"},
+        forecast={"refit": False},
+    )
+    seaice.prepare(settings)
+    seaice.train(settings)
+    with claimed(settings) as store:
+        names = write_hindcasts(settings, current_record(settings.data, store), store)
+    return {
+        name: xr.load_dataset(store.path(path)).drop_vars("cell_area", errors="ignore") for name, path in names.items()
+    }
+
+
+def start_of(hindcasts):
+    return hindcasts.time.copy(data=months.from_times(hindcasts.time)) - hindcasts.lead
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("no_future") / "original"
+    return folder / "out", hindcast(folder, months.number(2008, 12))
+
+
+@pytest.mark.parametrize("last", ["2006-12", "2007-11"])  # the first cut-off, and the start before the second
+def test_no_fit_has_seen_past_a_start_that_it_serves(original, tmp_path, last):
+    altered = hindcast(tmp_path / "altered", months.parse(last))
+    for name, before in original[1].items():
+        before, after = (one.drop_vars("time_bounds") for one in (before, altered[name]))
+        by_then = start_of(before) <= months.parse(last)
+        assert before.extent.where(by_then).count() >= LEADS
+        xr.testing.assert_equal(before.where(by_then), after.where(by_then))
+        assert not before.extent.equals(after.extent), name
+        assert before.extent.where(start_of(before) < months.number(2006, 12)).count() == 0
+
+
+def test_each_hindcast_is_the_forecast_from_a_record_that_is_altered_after_its_start(original):
+    output, hindcasts = original
+    cube = open_cube(output / "cube.zarr").load()
+    varying = [name for name, values in cube.items() if "time" in values.dims and values.dtype.kind == "f"]
+    models = {path: load_forecaster(path) for path in output.glob("fits/*/*")}
+    for start in range(months.number(2006, 12), months.number(2008, 12)):
+        by_then = cube.time <= months.to_times(start)
+        record = Record(cube.assign({name: cube[name].where(by_then, 50 - cube[name] / 2) for name in varying}))
+        for name, stored in hindcasts.items():
+            forecast = models[output / "fits" / name / f"{(start + 1) // 12 - 1}-12"].forecast(record, start)
+            for lead in range(1, min(LEADS, months.number(2008, 12) - start) + 1):
+                case = stored.sel(time=months.to_times(start + lead), lead=lead)
+                for variable in forecast:
+                    known = case[variable].notnull().to_numpy()
+                    ours, theirs = forecast[variable].to_numpy()[lead - 1], case[variable].to_numpy()
+                    assert known.any()
+                    np.testing.assert_allclose(ours[known], theirs[known], atol=1e-3, err_msg=f"{name} {variable}")
