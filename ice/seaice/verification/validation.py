@@ -83,16 +83,16 @@ def mean_of_members(members: Sequence[xr.Dataset]) -> xr.Dataset:
 
 
 def ranking(summaries: Mapping[str, xr.Dataset]) -> pd.DataFrame:
-    """Rank forecasters on the validation cases that all have, by the RMSE of their maps and then that of extent."""
+    """Rank forecasters on the validation cases that all have, by the RMSE of their maps and by that of extent."""
     validated = {name: summary for name, summary in summaries.items() if "half_width" in summary}
-    table = pd.DataFrame(index=pd.Index(summaries, name="forecaster"), columns=["rmse", "extent_rmse"], dtype=float)
+    table = pd.DataFrame(index=pd.Index(summaries, name="forecaster"))
     for metric, name, power in (("rmse", "validation_mse", 1), ("extent_rmse", "validation_error", 2)):
         cases = pd.DataFrame({key: _by_case(summary[name]) for key, summary in validated.items()})
         shared = cases.dropna(axis="columns", how="all").dropna()
         table[metric] = np.sqrt((shared**power).mean())
         table[f"{metric}_cases"] = len(shared) * table[metric].notna()
-    table = table.sort_values(["rmse", "extent_rmse"]).reset_index()
-    return table.assign(rank=range(1, len(table) + 1))
+        table[f"{metric}_rank"] = table[metric].rank(method="min")
+    return table.sort_values(["rmse", "extent_rmse"]).reset_index()
 
 
 def _by_case(errors: xr.DataArray) -> pd.Series:
