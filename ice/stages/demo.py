@@ -26,6 +26,7 @@ _SETTINGS = {
         "split": {"train": [1991, 2010], "validation": [2011, 2013], "test": [2014, 2016]},
         "forecasters": ["multitask_cnn", "multitask_convlstm", "damped_persistence"],
         "training": {"epochs": 10, "batch_size": 8},
+        "forecast": {"refit": False},
     },
     "melt": {
         "training": {"fields": "generated/CMIP6", "target": "generated/melt.csv"},
