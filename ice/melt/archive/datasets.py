@@ -20,6 +20,7 @@ from ice.sources.cmip.summer_file import SummerRun
 from ice.sources.io import overlap
 
 MOST_MASKED = 0.02  # of a map's cells, such as those under high terrain; with more, the year has no value
+LOWEST_FLUX = -10.0  # W m-2 in one step, as rounding leaves some models' sunshine below zero
 LAST_COMPARED_YEAR = 2100  # a version is not more complete for running on to 2300
 _GREENLAND = Grid(np.array(GREENLAND_LAT), np.array(GREENLAND_LON))
 
@@ -39,7 +40,7 @@ class Part:
     def open(self, predictor: str) -> Reader:
         wanted = PREDICTORS[predictor]
         if self.row is None:
-            lowest = wanted.lowest if wanted.lowest > 0 else None
+            lowest = wanted.lowest or LOWEST_FLUX
             return MonthlyFiles(self.files, self.variable, wanted.units, wanted.level, self.member, lowest)
         return SummerRun(self.files[0], self.variable, self.row, wanted.units)
 
@@ -63,6 +64,7 @@ class Dataset:
     reason: str = ""  # why it is excluded, if it is
     notes: tuple[str, ...] = ()
     generated: bool = False
+    members: tuple[tuple[Path, str], ...] = ()  # all that its files hold, where they hold several
 
     @property
     def files(self) -> list[Path]:
@@ -98,13 +100,15 @@ class Maps:
         """Fill small gaps, skip a map with large ones, and refuse one of implausible magnitude."""
         predictor = PREDICTORS[self.dataset.predictor]
         for year, values in zip(years, maps, strict=True):
-            if masked := int(np.count_nonzero(np.isnan(values))):
+            if np.isnan(mean := values.ravel() @ self._area_weights):
+                masked = int(np.count_nonzero(np.isnan(values)))
                 if masked > MOST_MASKED * values.size or not isinstance(self.space, Grid):
                     continue
                 values, self.filled_cells = fill_from_nearest(values), max(self.filled_cells, masked)
+                mean = values.ravel() @ self._area_weights
             try:
                 predictor.check(values, self.where)
-                predictor.check_mean(values.ravel() @ self._area_weights, self.where)
+                predictor.check_mean(mean, self.where)
             except InputError as error:
                 raise InputError(self._file_of(year), f"{error.fault} (in {year})", error.remedy) from None
             yield year, values.ravel()
@@ -143,7 +147,7 @@ def survey(entries: list[Entry], predictor: str, target: Space | None, last_year
     except InputError as error:
         return dataset.excluded(error.reason)
     filled = f"{maps.filled_cells} masked cells are filled from their neighbours" if maps.filled_cells else ""
-    dataset = replace(dataset, shape=maps.space.shape, generated=readers[0].generated)
+    dataset = replace(dataset, shape=maps.space.shape, generated=readers[0].generated, members=_members(readers))
     return dataset.noted(*notes, *_unread(readers), _gaps(choices), filled)
 
 
@@ -175,6 +179,8 @@ def _best_version(entries: list[Entry], predictor: str, last_year: int) -> _Choi
     if not usable:
         raise faults[0]
     best = max(usable, key=lambda choice: sum(year <= LAST_COMPARED_YEAR for year in choice.years))
+    assert isinstance(best.reader, MonthlyFiles)
+    best.reader.steps(best.years)  # sources that disagree are refused, and are no reason to take an older version
     newest = next(iter(versions))
     why = faults[0].reason if faults else f"{newest} is incomplete"
     is_older = best.part.version != newest
@@ -197,7 +203,6 @@ def _opened(part: Part, entries: list[Entry], predictor: str, last_year: int) ->
     for file in reader.files:
         check_identity(runs[file.path], file.stated, file.years, file.path)
     years = [year for year in reader.years() if year <= last_year]
-    reader.steps(years)
     return _Choice(part, reader, years)
 
 
@@ -222,6 +227,11 @@ def _check_is_copy(copy: _Choice, whole: _Choice, run: Run) -> None:
     if not (set(copy.years) <= set(whole.years) and all(overlap.same_values(*pair) for pair in pairs)):
         fault = f"holds {run}, and {copy.part.files[0]} holds it again with other years or values"
         raise InputError(whole.part.files[0], fault, "Keep the run in one file")
+
+
+def _members(readers: Sequence[Reader]) -> tuple[tuple[Path, str], ...]:
+    files = [file for reader in readers if isinstance(reader, MonthlyFiles) for file in reader.files]
+    return tuple((file.path, member) for file in files if len(file.members) > 1 for member in file.members)
 
 
 def _unread(readers: Sequence[Reader]) -> Iterator[str]:

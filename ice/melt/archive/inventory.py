@@ -100,7 +100,7 @@ def _on_one_grid(datasets: list[Dataset], baseline: tuple[int, int]) -> list[Dat
         historical = {year for one in own if one.run.experiment == HISTORICAL for year in one.years}
         return len(historical.intersection(years_of(baseline)))
 
-    def merit(own: list[Dataset]) -> tuple[bool, int, int]:
+    def merit(own: list[Dataset]) -> tuple[int, int, int]:
         newest = max(part.age for one in own for part in one.parts)
         return min(baseline_years(own), fewest_years(baseline)), sum(len(one.years) for one in own), newest
 

@@ -1,4 +1,4 @@
-"""Hold a data set's dates against its experiment, and split a scenario from the historical years joined on to it."""
+"""Take apart files that hold more than their names say: several members, or a historical run and a scenario."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -8,6 +8,17 @@ from ice.core.runs import HISTORICAL, Run, first_scenario_year
 from ice.melt.archive.datasets import Dataset, survey
 from ice.melt.archive.inventory import FIRST_SCENARIO_YEAR
 from ice.sources.cmip.archive import LAST_HISTORICAL_YEAR, Entry
+
+
+def other_members(groups: list[list[Entry]], surveyed: list[Dataset]) -> list[Entry]:
+    """An entry for each further member of the files that are named for one."""
+    return [
+        entry._replace(run=entry.run._replace(member=member))
+        for group, dataset in zip(groups, surveyed, strict=True)
+        for path, member in dataset.members
+        for entry in group
+        if entry.path == path and entry.run.member != member
+    ]
 
 
 def historical_groups(groups: list[list[Entry]], surveyed: list[Dataset]) -> list[list[Entry]]:

@@ -8,6 +8,7 @@ import functools
 import gzip
 import json
 import operator
+import re
 import sys
 import zlib
 from collections import Counter
@@ -23,6 +24,7 @@ from ice.sources.cmip.archive import Entry, entry_from_name
 from ice.sources.io.tables import find_header
 
 SUFFIXES = (".json", ".csv", ".gz")
+_REMOTE = re.compile(r"\s*(?!file:)\w+://")
 
 # The columns for each fact in CMIP6 and CMIP7 catalogues, then in CMIP5 ones.
 _COLUMNS = {
@@ -77,8 +79,10 @@ class Catalogue:
             else:
                 self.unidentified.append(_local(path, asset))
 
-    def entries(self) -> Iterator[Entry]:
-        for (run, variable), rows in self._rows.items():
+    def take_entries(self) -> Iterator[Entry]:
+        """Hand the rows over as entries, once. Each row's memory is freed as it goes."""
+        while self._rows:
+            (run, variable), rows = self._rows.popitem()
             for asset, table, grid_label, version in rows:
                 file = _local(self.path, asset)
                 yield Entry(file, run, variable, table, grid_label, version or names.version_of(file))
@@ -106,20 +110,20 @@ def _facts(path: Path) -> Iterator[Iterator[str]]:
         absent = len(columns)
         places = [next((columns.index(name) for name in own if name in columns), absent) for own in _COLUMNS.values()]
         pick, place = operator.itemgetter(*places, columns.index(asset)), columns.index(asset)
-        is_empty = True
+        has_local_file = False
         for row in rows:
             if row[place].strip() and row[place].lower() != asset:  # and not the header again
                 row.append("")  # for the absent columns
-                is_empty = False
+                has_local_file = has_local_file or not _REMOTE.match(row[place])
                 yield map(str.strip, pick(row))
-    if is_empty:
-        raise InputError(path, "lists no file", "Check that the catalogue is complete")
+    if not has_local_file:
+        raise InputError(path, "lists no local file", "Copy the data to disk, and name their folder")
 
 
 @contextmanager
 def _rows(path: Path) -> Iterator[tuple[list[str], str, Rows]]:
     """The names of the columns, the name of the one that holds the paths, and the rows."""
-    asset, table = "path", path
+    asset, table = "path|zstore|uri", path
     if path.suffix.lower() == ".json":
         with reading(path, "an intake-esm catalogue"):
             description = json.loads(path.read_text(encoding="utf-8-sig"))
@@ -143,6 +147,7 @@ def _rows(path: Path) -> Iterator[tuple[list[str], str, Rows]]:
     ):
         skipped, separator, columns, _ = find_header(lines, [asset], table)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        asset = next(name for name in asset.split("|") if name in columns)
         yield columns, asset, _whole_rows(reader, len(columns), skipped, table)
 
 

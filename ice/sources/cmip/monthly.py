@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 
 from ice.core import months
 from ice.core.errors import InputError
@@ -65,11 +66,10 @@ class MonthlyFiles:
         by_file = itertools.groupby(itertools.chain.from_iterable(steps), key=lambda step: step[0])
         maps = itertools.chain.from_iterable(file.read([position for _, position in own]) for file, own in by_file)
         for own in steps:
-            days = [file.time.lengths[position] for file, position in own]
-            total = sum(days)
-            mean = next(maps) * (days[0] / total)
-            for count in days[1:]:
-                mean += next(maps) * (count / total)
+            days = [file.days[position] for file, position in own]
+            mean = np.multiply(next(maps), days[0] / sum(days), dtype=float, order="C")
+            for count in days[1:]:  # BLAS scales and adds in one pass, in place
+                daxpy(next(maps).astype(float, order="C").ravel(), mean.ravel(), a=count / sum(days))
             yield mean
 
     def steps(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> list[list[Step]]:

@@ -17,7 +17,7 @@ from ice.sources.io.spans import spans_of
 from ice.sources.io.time_axis import Period, TimeAxis, months_in_name, read_time_axis
 
 LEVEL_TOLERANCE = 1.0  # Pa
-MAY_VANISH = "PRECSC"  # convective snow can be zero all over a region
+SNOWFALLS = "prsn", "PRECSL", "PRECSC"  # a region can have none in a day, and none of the last, convective, in a month
 _ONE_MONTH = re.compile(r"[._](\d{4})-?(0[1-9]|1[0-2])\.nc4?$")
 _NO_MEAN = re.compile(r"time: *(max|min|range|var|standard_dev)\w*")
 
@@ -55,6 +55,7 @@ class MonthlyFile:
             self.credit = str(getattr(file, "further_info_url", ""))
             self.generated = bool(getattr(file, "generated", False))
         self.spans = spans_of(self.time)
+        self.days: list[float] = self.time.lengths.tolist()
         self._conversion(0)  # unknown units are refused now
 
     @property
@@ -66,16 +67,20 @@ class MonthlyFile:
     def read(self, steps: Sequence[int]) -> Generator[np.ndarray]:
         """The map of each step, with NaN where it is masked. One that holds lost data is refused."""
         for step, stored in zip(steps, self.maps.read(steps), strict=False):
-            if stored[0, 0] == 0 and self.variable != MAY_VANISH and not self.spans[step].day and not stored.any():
+            if stored[0, 0] == 0 and not stored.any() and not self._may_vanish:
                 fault = f"has only zeros in {self.spans[step]}, as lost data read"
                 raise InputError(self.path, fault, "Download it again, or mask that step")
             factor, offset = self._conversion(step)
-            if self.lowest and (low := float(np.fmin.reduce(stored, None)) * factor + offset) < self.lowest:
+            if self.lowest is not None and (low := float(np.fmin.reduce(stored, None)) * factor + offset) < self.lowest:
                 found = f"{self.variable} falls to {low:.4g} {self.units}"
                 fault = f"has an implausible magnitude in {self.spans[step]}: {found}"
                 raise InputError(self.path, fault, "Correct its units or its missing value, or download it again")
             values = self.axes.ordered(stored)
             yield values if (factor, offset) == (1, 0) else values * np.float64(factor) + offset
+
+    @property
+    def _may_vanish(self) -> bool:
+        return self.variable in (SNOWFALLS if self.time.period is Period.DAY else SNOWFALLS[-1:])
 
     def _conversion(self, step: int) -> tuple[float, float]:
         if not self.units or self.given_units == self.units:
@@ -118,4 +123,4 @@ def time_axis_of(file: netCDF4.Dataset, variable: str, path: Path) -> tuple[str,
         named = (months.number(int(one[1]), int(one[2])),) * 2
     assumed = Period.MONTH if time.size == 1 and (not named or named[0] == named[1]) else None
     is_cesm = "case" in file.ncattrs() or bool(names.cesm_case_in(path.name)) or variable.isupper()
-    return time.name, read_time_axis(file, time, path, assumed, named, stamps_ends=is_cesm)
+    return time.name, read_time_axis(file, time, path, assumed, named, stamps_ends=is_cesm or None)

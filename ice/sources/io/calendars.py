@@ -31,6 +31,8 @@ class Calendar:
     def days(self, values: np.ndarray, units: str) -> np.ndarray:
         """Convert stored times to a count of days, to the nearest minute."""
         units = units.strip()
+        if units.startswith("nano"):  # xarray may write them, and cftime does not know them
+            values, units = values / 1e9, units.removeprefix("nano")
         if units == DIGITS:
             whole = values.astype(int)
             days = self.start_of(whole // 10_000 * 12 + whole // 100 % 100 - 1) + values % 100 - 1

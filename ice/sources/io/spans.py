@@ -1,7 +1,6 @@
 """Find which daily, monthly, seasonal or annual steps make up a stretch of months."""
 
 import functools
-import itertools
 from collections.abc import Container
 from typing import NamedTuple
 
@@ -36,16 +35,21 @@ def parts_of(whole: Span, present: Container[Span], calendar: Calendar) -> list[
 
     A month is taken from a monthly step, else from all its days. A longer step stands only for exactly its own months.
     """
-    numbers = range(whole.month, whole.month + whole.month_count)
-    by_month = [_parts_of_month(month, present, calendar) for month in numbers]
-    if all(by_month):
-        return list(itertools.chain.from_iterable(by_month))
-    return [whole] if whole in present else []
+    parts: list[Span] = []
+    for single in _single_months(whole):
+        if not (own := [single] if single in present else _days_of(single.month, present, calendar)):
+            return [whole] if whole in present else []
+        parts += own
+    return parts
 
 
-def _parts_of_month(month: int, present: Container[Span], calendar: Calendar) -> list[Span]:
-    if (whole := Span(month, 1)) in present:
-        return [whole]
+@functools.lru_cache(maxsize=2048)  # every run is asked for the same summers
+def _single_months(whole: Span) -> list[Span]:
+    return [Span(month, 1) for month in range(whole.month, whole.month + whole.month_count)]
+
+
+def _days_of(month: int, present: Container[Span], calendar: Calendar) -> list[Span]:
+    """Every day of the month, if all are present."""
     if Span(month, 0, 1) not in present:
         return []
     days = [Span(month, 0, day) for day in range(1, int(calendar.length_of(month)) + 1)]

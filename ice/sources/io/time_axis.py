@@ -81,13 +81,14 @@ def read_time_axis(
     path: Path,
     assumed: Period | None = None,
     named: tuple[int, int] | None = None,
-    stamps_ends: bool = False,
+    stamps_ends: bool | None = False,
 ) -> TimeAxis:
     """Decode the coordinate `time`, or refuse it with the cause.
 
     `assumed` is the period that the product is known to have. It counts only where there are no bounds, and either one
     step or steps more than a month apart. `named` is the first and last month that the file's name claims.
     `stamps_ends` says that the format dates a monthly mean at the first instant of the next month, as CESM does.
+    It is None for files that may have come from such a format, and have lost the signs of it.
     """
     if not 0 < time.size <= MOST_STEPS:
         raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
@@ -149,7 +150,7 @@ def _decode(
     calendar_name: str,
     assumed: Period | None,
     named: tuple[int, int] | None,
-    stamps_ends: bool,
+    stamps_ends: bool | None,
 ) -> TimeAxis:
     calendar, values = Calendar(calendar_name), np.frombuffer(times.values)
     if not np.isfinite(values).all():
@@ -163,7 +164,8 @@ def _decode(
         if bounds is not None and axis.span != named:
             fault = "has time bounds that do not enclose its dates, so one of the two is wrong"
             raise InputError("", fault, "Correct their units, or delete the bounds if the dates are right")
-    if named:
+    dated = calendar.months(np.array([stamps.min(), stamps.max()])).astype(int)
+    if named and named != tuple(dated):  # some tools name a file by its dates, though they are the ends of months
         _check_name(axis, named)
     return axis
 
@@ -272,7 +274,11 @@ def _period_of(days: float) -> Period:
 
 
 def _from_spacing(
-    stamps: np.ndarray, calendar: Calendar, assumed: Period | None, named: tuple[int, int] | None, stamps_ends: bool
+    stamps: np.ndarray,
+    calendar: Calendar,
+    assumed: Period | None,
+    named: tuple[int, int] | None,
+    stamps_ends: bool | None,
 ) -> TimeAxis:
     spacing = _spacing(stamps)
     period = Period.UNKNOWN if np.isnan(spacing) else _period_of(spacing)
@@ -293,17 +299,17 @@ def _from_spacing(
     return TimeAxis(period, calendar, first, np.full(len(first), count), np.zeros(len(first)), lengths, False)
 
 
-def _are_ends(dated: np.ndarray, named: tuple[int, int] | None, stamps_ends: bool) -> bool:
+def _are_ends(dated: np.ndarray, named: tuple[int, int] | None, stamps_ends: bool | None) -> bool:
     """Whether monthly means that are dated on the first of these months are those of the months before."""
     first, last = int(dated.min()), int(dated.max())
-    if named in ((first, last), (first - 1, last - 1)):
-        return named != (first, last)
-    if stamps_ends and (months.calendar(first), months.calendar(last)) == (1, 12):
+    runs = months.calendar(first), months.calendar(last)
+    if named == (first - 1, last - 1) or (stamps_ends and runs == (2, 1)):
+        return True
+    is_doubtful = runs == (2, 1) if stamps_ends is None else stamps_ends and runs == (1, 12) and named != (first, last)
+    if is_doubtful:
         fault = "has no time bounds, and its dates may be the ends of months, as CESM writes them, or their starts"
-        raise InputError(
-            "", fault, "Keep time_bnds, or put its true first and last month in its name, as 185001-201412"
-        )
-    return stamps_ends
+        raise InputError("", fault, "Keep its time bounds, or date each step in the middle of its month")
+    return bool(stamps_ends) and named != (first, last)
 
 
 def _within_months(

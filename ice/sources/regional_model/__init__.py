@@ -47,7 +47,8 @@ def read_yearly_sums(
     "other", so that the regions add up to the total. A year that is not whole is left out, and named in a warning.
     """
     data = [path for path in files if path not in (mask, basins)]
-    rows, used = [], set()
+    rows = []
+    used: set[Path] = set()
     for variable in variables:
         sums = list(read_step_sums(data, variable, mask, basins))
         used.update(step.path for step in sums)
@@ -63,7 +64,8 @@ def read_step_sums(
     files: Sequence[Path], variable: str, mask: Path | None = None, basins: Path | None = None
 ) -> Iterator[StepSum]:
     """The sums of one variable in every step of these files, which are read one map at a time."""
-    areas, seen = None, set()
+    areas = None
+    seen: set[str] = set()
     for path in files:
         with opened(path) as file:
             seen.update(name for name, values in file.variables.items() if values.ndim > 2)

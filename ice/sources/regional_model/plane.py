@@ -88,7 +88,8 @@ class Plane:
         )
         if self.is_in_degrees or not is_greenland:
             return None
-        lon, lat = pyproj.Proj(PROJECTION)(*np.meshgrid(x, y), inverse=True)
+        eastings, northings = np.meshgrid(x, y)
+        lon, lat = pyproj.Proj(PROJECTION)(eastings, northings, inverse=True)
         return self._in_order(lon), self._in_order(lat)
 
     @property

@@ -57,7 +57,7 @@ class Fields:
         for path in find_files(locations, archive.SUFFIXES):
             if path.suffix.lower() in catalogue.SUFFIXES:
                 listing = catalogue.Catalogue(path, variables, is_selected)
-                entries += listing.entries()
+                entries += listing.take_entries()
                 unidentified += listing.unidentified
                 ignored += listing.ignored
             elif entry := archive.entry_from_name(path):
@@ -88,6 +88,9 @@ class Fields:
         """
         groups, excluded = inventory.candidates(self.entries, predictor, ensemble)
         found = self._surveyed(groups, f"{kind}/{predictor}", predictor, target)
+        if others := joined.other_members(groups, found):
+            groups, excluded = inventory.candidates(dict.fromkeys(self.entries + others), predictor, ensemble)
+            found = self._surveyed(groups, f"{kind}/{predictor}", predictor, target)
         if histories := joined.historical_groups(groups, found):
             own = self._surveyed(histories, f"{kind}/{predictor}/joined", predictor, target, are_joined=True)
             found = list({(one.run, one.grid_label): one for one in (*found, *own)}.values())

@@ -58,6 +58,9 @@ MONTHLY = {
     "empty bounds": {"times": MIDDLES, "bounds": np.column_stack([MIDDLES, MIDDLES])},
     "guessed bounds": {"times": EDGES[:-1], "bounds": EDGES[:-1, None] + [-15, 15]},
     "narrow bounds": {"times": MIDDLES, "bounds": MIDDLES[:, None] + [-10, 10]},
+    "named by its end dates": {"times": EDGES[1:], "bounds": BOUNDS, "named": (JANUARY + 1, JANUARY + 36)},
+    "CESM named by its dates": {"times": EDGES[1:], "stamps_ends": True, "named": (JANUARY + 1, JANUARY + 36)},
+    "nanoseconds": {"times": MIDDLES * 86_400e9, "units": "nanoseconds since 2001-01-01"},
     "a bound of zero": {"times": MIDDLES, "bounds": spoilt(18, 0, 0)},
     "a reversed bound": {"times": MIDDLES, "bounds": spoilt(18, 1, 0)},
     "a bound a month late": {"times": MIDDLES, "bounds": spoilt(18, 1, EDGES[20])},
@@ -142,6 +145,7 @@ def test_a_repeated_stretch_is_decoded_as_it_lies():
         ({"times": MIDDLES * 1e9}, "cannot be decoded"),
         ({"times": [1, np.nan]}, "no date"),
         ({"times": EDGES[:-1], "stamps_ends": True}, "may be the ends of months"),
+        ({"times": EDGES[1:], "stamps_ends": None}, "may be the ends of months"),
     ],
 )
 def test_a_contradiction_is_refused_with_its_cause(axis, cause):

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from ice.core.errors import InputError
 from ice.core.runs import Run
 from ice.core.runtime.fanout import in_process
 from ice.core.store import Store
@@ -128,8 +129,11 @@ def test_latest_beats_a_sibling_and_is_followed_when_it_moves(archive, issued):
 
 def test_a_loose_copy_is_held_against_the_version_folders(archive, issued):
     archive.put_issued(folder="v20190101/")
-    archive.put(warmer(issued[FUTURE]), name_of(FUTURE))
+    for folder in ("", "v20180101/"):
+        archive.put(warmer(issued[FUTURE]), folder + name_of(FUTURE))
     assert "different values" in archive.read()[FUTURE].reason
+    archive.put_issued(FUTURE)
+    archive.check()
 
 
 def test_a_run_in_two_summer_files_counts_once_if_it_is_equal(archive, issued):
@@ -181,6 +185,7 @@ def test_a_rate_per_month_follows_the_length_of_each_month(archive, issued):
     [
         ("clt", 60, np.s_[6], "only zeros in 1975-07"),
         ("tas", 280, np.s_[6, 6:], "in 1975-07: tas falls to 0 K"),
+        ("prsn", 2.5e-6, np.s_[7], "only zeros in 1975-08"),
         ("prsn", 24 * 2.5e-6, np.s_[:0], "its area mean is 6e-05"),
     ],
 )
@@ -302,17 +307,26 @@ def test_zarr_stores_in_pangeos_tree(archive, issued):
     archive.check()
 
 
-def test_each_member_along_member_id_is_a_run(archive, issued):
+@pytest.mark.parametrize("name", ["{}.nc", "tas_Amon_M_{}_r1i1p1f1_gn.nc"])
+def test_each_member_along_member_id_is_a_run(archive, issued, name):
     for run in SPANS:
         tas = xr.concat(
             [warmer(issued[run]).tas, issued[run].tas], pd.Index(["r2i1p1f1", run.member], name="member_id")
         )
-        archive.put(issued[run].assign(tas=tas.expand_dims(dcpp_init_year=[np.nan], axis=1)), f"{run.experiment}.nc")
+        archive.put(
+            issued[run].assign(tas=tas.expand_dims(dcpp_init_year=[np.nan], axis=1)), name.format(run.experiment)
+        )
     found = archive.read()
     assert len(found) == 4
     for member, offset in (("r1i1p1f1", 0), ("r2i1p1f1", 1)):
         _, values = next(Maps(found[FUTURE._replace(member=member)]).summers([2015]))
         np.testing.assert_allclose(values, summers_of(issued[FUTURE])[0] + offset, atol=1e-4)
+
+
+def test_a_catalogue_of_the_cloud_is_refused(archive, tmp_path):
+    (tmp_path / "pangeo.csv").write_text("variable_id,zstore\npr,gs://bucket/pr")
+    with pytest.raises(InputError, match="lists no local file"):
+        archive.read(tmp_path / "pangeo.csv")
 
 
 def test_a_catalogue_keeps_only_the_rows_that_may_be_read(archive, tmp_path):
