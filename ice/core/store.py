@@ -1,6 +1,6 @@
-"""Results on disk: written atomically, each with a fingerprint of what it was made from.
+"""Store results whole, each with a stamp that says what it was made from, by which method, and with which bytes.
 
-Skipping finished work, noticing stale work and resuming all rest on this module.
+Skipping finished work, noticing stale or damaged work, and leaving a user's files alone all rest on the stamps.
 """
 
 import functools
@@ -27,7 +27,7 @@ STAMP = {"ice_format": FORMAT, "ice_version": __version__}
 
 
 def cf_attributes(title: str, generated: bool | int) -> dict[str, object]:
-    """The global attributes of a NetCDF result."""
+    """Return the global attributes of a NetCDF result."""
     described = {"title": title + " (generated data)" * generated, "history": f"Written by ice {__version__}"}
     return {**STAMP, "Conventions": "CF-1.8", **described, "generated": int(generated)}
 
@@ -43,7 +43,7 @@ def check_format(stamp: Mapping[Any, Any], path: Path) -> None:
 
 
 def fingerprint(*parts: object) -> str:
-    """A short digest of JSON-like settings, file signatures and other fingerprints."""
+    """Return a short digest of JSON-like settings, file signatures and other fingerprints."""
     text = json.dumps([FORMAT, parts], sort_keys=True, default=str)
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
@@ -138,8 +138,9 @@ class Store:
     def is_damaged(self, name: str) -> bool:
         """Say whether a result that ice wrote is there, but has lost files or been changed since."""
         stamp = self._stamp(name)
-        is_listed = stamp is not None and stamp.files is not None and self.path(name).exists()
-        return stamp is not None and is_listed and not self._is_intact(name, stamp)
+        if stamp is None or stamp.files is None:
+            return False
+        return self.path(name).exists() and not self._is_intact(name, stamp)
 
     def wrote(self, name: str) -> bool:
         """Say whether ice has written under this name, whatever has happened to the result since."""
@@ -194,10 +195,6 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)  # another rank may be removing it too
         current.mkdir(parents=True, exist_ok=True)
         return current
-
-    @contextmanager
-    def resumable(self, name: str, made_from: str) -> Iterator[Path]:
-        yield self.checkpoints(name, made_from)
 
     def discard(self, name: str) -> None:
         """Remove a result that the settings no longer ask for. What ice did not write, or a user has edited, stays."""

@@ -1,6 +1,7 @@
 """Read monthly series from a CSV table, with a row for each month or a row for each year."""
 
 import calendar
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,8 @@ import pandas as pd
 from ice.core import months
 from ice.core.errors import InputError, UnreadableError
 from ice.sources.io.tables import Table, without_codes
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv")
 _SHORT = [name.lower() for name in calendar.month_abbr[1:]]
@@ -27,9 +30,9 @@ def read_series(path: Path) -> dict[str, pd.Series]:
         columns = {path.stem: _by_year(table, dating[1:])}
     else:
         index = _row_months(table, dating)
-        columns = {name: table.numbers(name).set_axis(index) for name in table.cells if name not in _OF_DATES}
+        columns = {name: table.numbers(name).set_axis(index) for name in _columns_of_numbers(table)}
     if not columns:
-        raise InputError(path, "has no column besides its dates", "Add a column for each predictor")
+        raise InputError(path, "has no column of numbers besides its dates", "Add a column for each predictor")
     found = {name: without_codes(values).dropna() for name, values in columns.items()}
     for name, values in found.items():
         if values.empty:
@@ -45,6 +48,15 @@ def _open(path: Path) -> tuple[Table, list[str]]:
             if isinstance(error, UnreadableError) or not error.fault.startswith("has no header"):
                 raise
     raise InputError(path, "has no header with a column of dates", "Name it 'date', or give 'year' and 'month'")
+
+
+def _columns_of_numbers(table: Table) -> list[str]:
+    """List the columns besides the dates that have any number. The others are named in the log."""
+    others = table.cells.drop(columns=list(_OF_DATES), errors="ignore")
+    numeric = [name for name in others if others[name].str.match(r"\W*\d").any()]
+    if unused := [name for name in others if name not in numeric]:
+        log.warning("%s: not used, as they hold no numbers: %s", table.path, ", ".join(unused))
+    return numeric
 
 
 def _row_months(table: Table, dating: list[str]) -> list[int]:

@@ -127,18 +127,24 @@ def test_every_layout_of_a_table_gives_the_same_series(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("date,nao,remark\n2001-01,1,cold", "line 2: remark 'cold' is not a plain number"),
-        ("date,nao,empty\n2001-01,1,", "has no value of empty"),
+        ("date,nao\n2001-01,1\n2001-02,low", "line 3: nao 'low' is not a plain number"),
+        ("date,nao,empty\n2001-01,1,-9999", "has no value of empty"),
         ("date,extent\n2001-01,1", "the cube has that name already"),
         ("date,nao\n1950-01,1", "has nao for none of the months that have concentration"),
         ("when,nao\n2001-01,1", "has no header with a column of dates"),
     ],
 )
-def test_no_column_is_dropped_in_silence(seaice_file, text, message):
+def test_a_table_that_cannot_be_used_is_refused_with_the_cause(seaice_file, text, message):
     path = seaice_file(data={"concentration": "siconc.nc", "predictors": "own.csv"})
     path.with_name("own.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         seaice.prepare(SeaIceSettings.load(path))
+
+
+def test_no_column_is_dropped_in_silence(tmp_path, caplog):
+    (tmp_path / "own.csv").write_text("date,nao,remark,unheard_of\n2001-01,1,cold,-2")
+    assert [one.name for one in read_predictors([tmp_path / "own.csv"])] == ["nao", "unheard_of"]
+    assert "hold no numbers: remark" in caplog.text
 
 
 def test_series_and_fields_go_into_the_cube_and_follow_their_files(seaice_file, generated_record):
@@ -158,15 +164,10 @@ def test_series_and_fields_go_into_the_cube_and_follow_their_files(seaice_file, 
     assert cube[own_means_of(cube)].isel(time=3).to_array().isnull().all()
 
 
-def test_real_piomas_thickness_equals_that_of_the_nearest_cell(real_data):
-    path = real_data / "seaice/piomas/piomas_thickness.nc"
-    (predictor,) = read_predictors([path])
-    month = months.number(2012, 4)
-    found = dict(read_maps({month: predictor.steps[month]}, GRID))[month]
-    source = xr.open_dataset(path).sithick.sel(time="2012-04-01")
-    x, y = pyproj.Proj("EPSG:3411")(source.lon.values.ravel(), source.lat.values.ravel())
-    central = np.argwhere((GRID.lat.values > 75) & (abs(GRID.lon.values) > 130))
-    nearest = [source.values.flat[np.hypot(x - GRID.x.values[i], y - GRID.y.values[j]).argmin()] for j, i in central]
-    assert np.mean(nearest) > 1.5
-    assert np.median(abs(found[tuple(central.T)] - nearest)) < 0.02
-    assert np.isnan(found[GRID.lat < 40]).all()
+def test_real_piomas_thickness_adds_up_to_the_published_volume(real_data):
+    folder, grid = real_data / "seaice/piomas", polar_grid()
+    (predictor,) = read_predictors([folder / "piomas_thickness.nc"])
+    maps = read_maps({month: predictor.steps[month] for month in months.of_years((2012, 2012))}, grid)
+    volumes = [np.nansum(thickness * grid.cell_area) / 1e6 for _, thickness in maps]
+    published = pd.read_csv(next(folder.glob("*volume*")), sep=r"\s+", header=None, index_col=0).loc[2012]
+    np.testing.assert_allclose(volumes, published, rtol=0.01)
