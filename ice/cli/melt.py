@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
     from ice.melt.settings import MeltSettings
 
-app = new_app("Project Greenland melt over a CMIP ensemble.")
+app = new_app("Project Greenland's melt, mass loss and sea-level contribution over a CMIP ensemble.")
 
 MOST_NAMED = 20
 
@@ -73,22 +73,31 @@ def run(file: SettingsFile, overrides: Overrides = None) -> None:
 
 
 def show_summary(summary: "pd.DataFrame") -> None:
-    shown = summary.filter(["experiment", "period", "mean", "model_sd", "models", "runs", "global_tas", "data"])
-    show_table(shown, f"{summary.quantity[0]} in Gt/yr: the baseline's level, then each scenario's change", 1)
+    from ice.melt.quantities import Quantity
+
+    for quantity, own in summary.groupby("quantity", sort=False):
+        shown = own.filter(
+            ["region", "experiment", "period", "mean", "model_sd", "models", "runs", "global_tas", "data"]
+        )
+        words = Quantity.named(str(quantity)).words
+        show_table(shown, f"Greenland's {words} in Gt/yr: the baseline's level, then each scenario's change", 1)
 
 
 def _show_report(settings: "MeltSettings", summary: "pd.DataFrame", left_out: "pd.DataFrame") -> None:
+    from ice.stages.melt.report import stored_headline
+
     show_summary(summary)
-    _finish(f"The report is {settings.output / 'report.html'}", left_out)
+    print(stored_headline(settings))
+    _finish(f"The report is {settings.output / 'report.html'}", left_out, "the report")
 
 
-def _finish(line: str, left_out: "pd.DataFrame") -> None:
+def _finish(line: str, left_out: "pd.DataFrame", reasons: str = "inventory.csv") -> None:
     """The last line is the one that people read in a batch log, so it says what is missing."""
     from ice.melt.archive.inventory import item_names
 
     names = item_names(left_out)
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    missing = f"; {len(names)} left out, for the reasons in inventory.csv: {', '.join(names[:MOST_NAMED])}{more}"
+    missing = f"; {len(names)} left out, for the reasons in {reasons}: {', '.join(names[:MOST_NAMED])}{more}"
     print(line + (missing if names else ""))
 
 

@@ -65,6 +65,7 @@ RESULTS: dict[str, dict[str, Method]] = {
         "warming_levels.csv": SUMMARY,
         "comparison.csv": SUMMARY,
         "sea_level.csv": SUMMARY,
+        "headline.txt": SUMMARY,
         "feature_maps/{name}.nc": SUMMARY,
         "report.html": SUMMARY,
         "report-files": SUMMARY,

@@ -1,9 +1,9 @@
 """The settings of the melt job, and their defaults."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, TypeAdapter, model_validator
 
 from ice.core.config.settings import (
     AnyCase,
@@ -19,6 +19,18 @@ from ice.core.errors import InputError
 
 Patterns = Annotated[list[str], AnyCaseNames]
 Name = Literal["tas", "zg500", "clt", "radiation", "prsn"]
+Shipped = Literal["greenland"]
+SHIPPED_FOLDER = Path(__file__).parent / "shipped"
+_COMMENTED: dict = {"commented": True}  # in the file that `ice init` prints
+_Text = Annotated[str, BeforeValidator(str)]
+_EmulatorName = Annotated[Annotated[Shipped, AnyCase] | Location, Field(union_mode="left_to_right")]
+
+
+def models_folder(emulator: str | Path) -> Path:
+    """Find the folder that holds an emulator's predictors. Its output folder will do too."""
+    if not isinstance(emulator, Path):
+        return SHIPPED_FOLDER / emulator
+    return emulator / "models" if (emulator / "models").is_dir() else emulator
 
 
 class Fitting(Section):
@@ -35,6 +47,8 @@ class Fitting(Section):
         0.3,
     ]
     """The ridge penalties that validation chooses among."""
+    curve: bool = False
+    """For `tas`, blend the networks with a parabola in Greenland's mean, steeper in a model with a warm baseline."""
     seed: int = Field(0, ge=0, lt=2**32)
     optimiser: Annotated[Literal["lbfgs", "adam"], AnyCase] = "lbfgs"
     """`adam` is the paper's schedule, which takes far longer. The keys below apply to it alone."""
@@ -46,17 +60,63 @@ class Fitting(Section):
     """Default: 0.02 over the root of the number of inputs."""
 
 
+class Simulation(Section):
+    """One simulation of a regional model, and the run that forced it."""
+
+    model: _Text
+    experiment: _Text
+    """The years before a scenario starts count as `historical`."""
+    member: _Text
+    files: Locations
+
+
+class RegionalModel(Section):
+    """In place of `target`: MAR's or RACMO's gridded files, daily to yearly, to be summed over the ice."""
+
+    runs: Annotated[list[Simulation], OneOrMore, Field(min_length=1)] = Field(
+        examples=[[{"model": "CESM2", "experiment": "ssp585", "member": "r1i1p1f1", "files": "data/MAR"}]]
+    )
+    """Each has the `files` of one simulation, and the `model`, `experiment` and `member` that forced it."""
+    variables: Annotated[list[str], AnyCaseNames, Field(min_length=1)] = Field(examples=[["SMB", "RU"]])
+    """As the files name them."""
+    mask: Location | None = None
+    """A file with the ice mask, if the files have none."""
+    basins: Location | None = None
+    """A file that gives each cell's basin."""
+
+
 class Training(Fitting):
-    """What the networks learn from, and how."""
+    """In place of `emulator`: what your own networks learn from, and how."""
 
     fields: Locations = Field(examples=["data/training"])
     """Summer files, or monthly CMIP or CESM files, for the runs in `target`."""
-    target: Location = Field(examples=["data/melt.csv"])
-    """A table of `model, experiment, member, year` and one value column in Gt/yr."""
+    target: Location | None = Field(None, examples=["data/melt.csv"])
+    """A table of `model, experiment, member, year`, perhaps `region`, and value columns in Gt/yr."""
+    regional_model: RegionalModel | None = Field(None, json_schema_extra=_COMMENTED)
+    anomalies: bool | None = None
+    """Measure each model's target from its own baseline. Default: true, unless the target has no historical run."""
+
+    @model_validator(mode="after")
+    def _one_target(self) -> Self:
+        if (self.target is None) == (self.regional_model is None):
+            raise ValueError("give either 'target' or 'regional_model'")
+        return self
+
+    @property
+    def source(self) -> Path | str:
+        """Where the target comes from, for messages."""
+        return self.target or "training.regional_model"
 
     @property
     def fitting(self) -> Fitting:
-        return Fitting(**self.model_dump(exclude={"fields", "target"}))
+        return Fitting(**self.model_dump(include=set(Fitting.model_fields)))
+
+    @property
+    def inputs(self) -> list[Path]:
+        if (regional := self.regional_model) is None:
+            return [*self.fields, *filter(None, [self.target])]
+        files = [path for run in regional.runs for path in run.files]
+        return [*self.fields, *files, *filter(None, [regional.mask, regional.basins])]
 
 
 class Selection(Section):
@@ -79,6 +139,16 @@ class Ensemble(Selection):
     """Annual global temperature by run, laid out as the target is. Summer files cannot give it."""
 
 
+class Screen(Section):
+    """Keep only the models whose value in a table lies within a range."""
+
+    table: Location = Field(examples=["data/ar6_ecs_tcr.csv"])
+    """It has a row for each `model`."""
+    column: Annotated[str, AnyCase] = Field(examples=["tcr_k"])
+    range: tuple[float, float] = Field(examples=[[1.4, 2.2]])
+    """The least and the greatest value that is kept."""
+
+
 class Report(Section):
     """Changing these needs only `ice melt report`."""
 
@@ -91,34 +161,69 @@ class Report(Section):
     warming_levels: Annotated[list[PositiveFloat], OneOrMore] = [1.5, 2.0, 3.0, 4.0]
     """Kelvin above `warming_baseline`."""
     warming_baseline: Years = (1850, 1900)
+    screen: Screen | None = Field(None, json_schema_extra=_COMMENTED)
+    assessed_warming: Location | None = None
+    """Weight the models so that each scenario's warming over `period` follows this table of
+    `experiment, year, q05_k, best_k, q95_k`, in kelvin above `warming_baseline`."""
+    description: str | None = None
+    """What the target is, in a sentence for the report, such as "Summer runoff of the tidewater basins in MAR 3.9"."""
     compare: Location | None = None
     """Series from a regional model such as MAR or RACMO, laid out as the target is."""
+
+    @model_validator(mode="after")
+    def _one_weighting(self) -> Self:
+        if self.weights is not None and self.assessed_warming:
+            raise ValueError("give weights or assessed_warming, not both")
+        return self
 
 
 class MeltSettings(JobSettings):
     kind = "melt"
 
     workers: int | None = Field(None, ge=1)
-    """Processes that read and project runs. Default: one for each CPU of the job. A single worker needs no Ray."""
-    training: Training | None = None
-    """Without it, `project` uses the networks that are in the output folder."""
+    """Processes that read and project runs. Default: one for each CPU of the job, or one and no Ray for a small job."""
+    emulator: _EmulatorName | None = Field(None, examples=["greenland"])
+    """`greenland`, which comes with ice and gives the ice sheet's mass loss, or a folder of trained models."""
+    training: Training | None = Field(None, json_schema_extra=_COMMENTED)
+    """With neither this nor `emulator`, `project` uses the networks that are in the output folder."""
     ensemble: Ensemble
-    predictors: Annotated[list[Name], AnyCaseNames, Field(min_length=1)] = ["tas", "prsn"]
-    """Any of tas, zg500, clt, radiation and prsn. Each has its own networks, and their results are averaged."""
+    predictors: Annotated[list[Name], AnyCaseNames, Field(min_length=1)] = Field(["tas", "prsn"], examples=[["tas"]])
+    """Any of tas, zg500, clt, radiation and prsn. Each has its own networks. With `emulator`: all that it has."""
+    combine: Annotated[Literal["skill", "mean"], AnyCase] = "skill"
+    """How a run's predictors are combined: by their `skill` on held-out data, or by the paper's plain `mean`."""
     baseline: Years = (1979, 1998)
     """The years that change is measured from."""
     report: Report = Report()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _predictors_of_the_emulator(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("emulator") is None:
+            return given
+        if given.get("training") is not None:
+            raise ValueError("give 'emulator' or 'training', not both")
+        folder = models_folder(TypeAdapter(_EmulatorName).validate_python(given["emulator"]))
+        own = [name for name in get_args(Name) if (folder / name).is_dir()]
+        return given | {"predictors": own} if own and given.get("predictors") is None else given
+
+    @property
+    def models(self) -> Path:
+        """The folder with a folder of networks for each predictor."""
+        return models_folder(self.emulator) if self.emulator else self.output / "models"
+
     @property
     def inputs(self) -> list[Path]:
         """Every file, folder and glob that is read."""
-        training = [*self.training.fields, self.training.target] if self.training else []
+        report = self.report
         named = [
-            *training,
+            *(self.training.inputs if self.training else []),
+            self.models if isinstance(self.emulator, Path) and self.models != self.output / "models" else None,
             *self.ensemble.fields,
             self.ensemble.warming_table,
-            self.report.weights,
-            self.report.compare,
+            report.weights,
+            report.screen and report.screen.table,
+            report.assessed_warming,
+            report.compare,
         ]
         return [path for path in named if isinstance(path, Path)]
 

@@ -4,25 +4,30 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ice.core.runs import Run
 from ice.melt.ensemble import Weights, by_model, by_run, over_models, scenarios
 
 TERMS = ("model", "scenario", "internal", "variable")
 
 
-def uncertainty_terms(change: xr.DataArray, weights: Weights = None) -> pd.DataFrame:
+def uncertainty_terms(
+    change: xr.DataArray, weights: Weights = None, combined: xr.DataArray | None = None
+) -> pd.DataFrame:
     """The four terms as standard deviations for each `year`, over the scenario runs, and the count behind each.
 
     One value has no spread, so it is left out; a term with nothing behind it is NaN. `internal` pools the
     members' variances with divisor n - 1, because most models have few members. The rest use divisor n.
+    A run's value is `combined`, or else the plain mean over its predictors.
     """
     change = scenarios(change).dropna("year", how="all")
     if not change.size:
         return pd.DataFrame(columns=[*TERMS, "runs", *(f"{term}_count" for term in TERMS)]).rename_axis("year")
-    runs = by_run(change)
+    runs = by_run(change if combined is None else scenarios(combined).sel(year=change.year))
     means, spreads, models = over_models(by_model(runs), weights)
     models = models.where(spreads.notna(), 0)
 
-    pairs = runs.groupby(["experiment", "model"])
+    # Physics variants differ by more than their weather.
+    pairs = runs.groupby(["experiment", "model", np.array([Run(*names).physics for names in runs.index])])
     freedom = (pairs.count() - 1).clip(lower=0)
 
     by_predictor = change.astype(float) if "predictor" in change.dims else change.expand_dims("predictor")

@@ -1,5 +1,6 @@
-"""Yearly values of model runs: `model, experiment, member, year` and one value column."""
+"""Yearly values of model runs: `model, experiment, member, year`, perhaps `region`, and the value columns."""
 
+import logging
 from pathlib import Path
 
 import pandas as pd
@@ -7,42 +8,82 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.sources.io.tables import Table
+from ice.sources.io.tables import Table, without_codes
+
+log = logging.getLogger(__name__)
 
 KEYS = [*Run._fields, "year"]
-_MISSING_CODES = (-999.0, -999.9, -9999.0, -9999.9, -99999.0)
+REGION = "region"
+MOST_SERIES = 200  # quantities times regions
+_FAR = 6  # times the range of the middle nine tenths of a series, beyond which a lone value is no measurement
 
 
 def read_run_table(path: str | Path) -> xr.DataArray:
-    """The values over (run, year), named as their column is. Empty cells and codes such as -9999 are NaN.
+    """Read a table of one series: its values over (run, year), named as their column is."""
+    series = read_run_tables(path)
+    if len(quantities := list(dict.fromkeys(str(one.name) for one in series))) > 1:
+        fault = f"has {len(quantities)} value columns ({', '.join(quantities)})"
+        raise InputError(path, fault, f"Keep {', '.join(KEYS)} and one more")
+    if len(series) > 1:
+        raise InputError(path, f"has {len(series)} regions", "Keep one")
+    return series[0]
 
-    Columns of remarks are ignored.
+
+def read_run_tables(path: str | Path) -> list[xr.DataArray]:
+    """Read a series over (run, year) for each value column and region. Any region is in the attribute `region`.
+
+    Empty cells and codes such as -9999 are NaN. Columns of remarks are ignored.
     """
     table = Table(Path(path), KEYS)
-    others = [column for column in table.cells if column not in KEYS]
-    others = [column for column in others if table.cells[column].str.match(r"[-+\u2212]?\.?\d").any()] or others
-    if len(others) != 1:
-        fault = f"has {len(others)} value columns" + (f" ({', '.join(others)})" if others else "")
-        raise InputError(path, fault, f"Keep {', '.join(KEYS)} and one more")
-    values = table.numbers(others[0])
-    values = values.mask(values.isin(_MISSING_CODES) | (values.abs() >= 1e20))
+    others = [column for column in table.cells if column not in (*KEYS, REGION)]
+    quantities = [column for column in others if table.cells[column].str.match(r"[-+\u2212]?\.?\d").any()] or others
+    if not quantities:
+        raise InputError(path, "has 0 value columns", f"Keep {', '.join(KEYS)} and one more")
+    runs = map(Run.named, _one_spelling(table.names("model")), table.names("experiment"), table.names("member"))
+    keys = pd.DataFrame(runs, table.cells.index).assign(year=table.whole_numbers("year", 0, 9999))
+    regions = _one_spelling(table.names(REGION)) if REGION in table.cells else pd.Series("", keys.index)
+    if (count := len(quantities) * regions.nunique()) > MOST_SERIES:
+        raise InputError(path, f"has {count} series, counting quantities and regions", f"Keep at most {MOST_SERIES}")
 
-    first_spelling: dict[str, str] = {}
-    models = table.names("model").map(lambda name: first_spelling.setdefault(name.casefold(), name))
-    runs = map(Run.named, models, table.names("experiment"), table.names("member"))
-    rows = pd.DataFrame(runs, table.cells.index).assign(year=table.whole_numbers("year", 0, 9999), value=values)
+    series = []
+    for quantity in quantities:
+        for region, values in table.numbers(quantity).groupby(regions):
+            rows = _checked(table, quantity, keys.loc[values.index].assign(value=without_codes(values)))
+            if rows.empty:
+                fault = f"has no values under {quantity}" + (f" for {region}" if region else "")
+                raise InputError(path, fault, "Check that the file is complete")
+            series.append(over_runs_and_years(rows, quantity, str(region) if regions.nunique() > 1 else ""))
+    return series
+
+
+def over_runs_and_years(rows: pd.DataFrame, quantity: str, region: str = "") -> xr.DataArray:
+    """Lay out rows of `model, experiment, member, year, value`."""
+    wide = rows.pivot(index=list(Run._fields), columns="year", values="value")
+    coords = {**run_coords(list(wide.index)), "year": wide.columns.to_numpy()}
+    return xr.DataArray(wide.to_numpy(), coords, ("run", "year"), quantity, {REGION: region} if region else {})
+
+
+def _one_spelling(names: pd.Series) -> pd.Series:
+    """Spell each name as it is first spelt, whatever its letter case after that."""
+    return names.groupby(names.str.casefold()).transform("first")
+
+
+def _checked(table: Table, quantity: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that have a value, each once."""
+    for run, count in rows.groupby(list(Run._fields)).value.count().items():
+        if not count:
+            log.warning("%s: %s has no value under %s", table.path, " ".join(run), quantity)
     rows = rows.dropna().drop_duplicates()
     table.refuse("year", rows.duplicated(KEYS), "is there twice for one run, with different values")
-    if rows.empty:
-        raise InputError(path, f"has no values under {others[0]}", "Check that the file is complete")
-
-    wide = rows.pivot(index=list(Run._fields), columns="year", values="value")
-    return xr.DataArray(
-        wide.to_numpy(),
-        {**run_coords(list(wide.index)), "year": wide.columns.to_numpy()},
-        ("run", "year"),
-        others[0],
-    )
+    low, high = rows.value.quantile([0.05, 0.95])
+    # One very warm run may lie far above the rest, but it gets there by steps.
+    ordered = rows.value.sort_values()
+    after_gap = ordered.diff() > _FAR * (high - low)
+    if low < high and after_gap.any():
+        group = after_gap.cumsum()
+        remedy = "Correct it, or empty the cell if it stands for a missing value"
+        table.refuse(quantity, group != group.iloc[len(group) // 2], "is far from all other values", remedy)
+    return rows
 
 
 def run_coords(runs: list[Run]) -> dict[str, tuple]:

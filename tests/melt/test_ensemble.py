@@ -28,15 +28,18 @@ def test_members_are_averaged_before_models_and_short_runs_are_left_out():
     assert complete_models(change, (2081, 2100)) == {"A"}
 
 
-def test_the_baseline_is_the_mean_of_all_historical_members():
+def test_the_baseline_is_the_mean_of_all_historical_members_of_one_physics_and_needs_its_years():
     runs = {
         "A historical 1": [1, 3, 9],
         "A historical 2": [5, 7, 9],
         "A s 9": [np.nan, np.nan, 10],
         "B s 1": 1,
+        "C historical 1": [np.nan, 3, 9],
+        "A historical r1i1p3f1": [20, 20, 21],
+        "A s r1i1p2f1": 1,
     }
-    change = change_from_baseline(series(runs, [1979, 1998, 2050]))
-    assert change.sel(year=2050).values.tolist() == [5, 5, 6]
+    change = change_from_baseline(series(runs, [1997, 1998, 2050]), (1997, 1998))
+    assert change.sel(year=2050).values.tolist() == [5, 5, 6, 1]
 
 
 def test_the_terms_recover_planted_spreads():
@@ -68,6 +71,19 @@ def test_trends_match_scipy():
     expected = linregress(CENTURY, values)
     found = trend_tests(series({"A s 1": values, "B s 1": np.where(CENTURY < 2100, 1e4, np.nan)}), (2081, 2100))
     assert found.loc["s"].tolist() == pytest.approx([expected.slope, expected.pvalue])
+
+
+def test_a_trend_is_tested_over_models_and_not_on_their_smooth_mean():
+    from scipy.stats import ttest_1samp
+
+    slopes = {"A": 3.0, "B": -2.0, "C": 0.5}
+    found = trend_tests(series({f"{model} s 1": slope * CENTURY for model, slope in slopes.items()}), (2081, 2100))
+    assert found.loc["s"].tolist() == pytest.approx([0.5, ttest_1samp(list(slopes.values()), 0).pvalue])
+
+
+def test_physics_variants_are_not_internal_variability():
+    change = series({"A s r1i1p1f1": 1, "A s r2i1p1f1": 3, "A s r1i1p3f1": 50})
+    assert uncertainty_terms(change).internal.iloc[0] == pytest.approx(2**0.5)
 
 
 def test_change_by_warming_level():
@@ -110,5 +126,5 @@ def test_real_warming_matches_the_reference(real_data):
 
 def test_real_uncertainty_matches_the_reference(real_data):
     terms = uncertainty_terms(change_from_baseline(read_run_table(real_data / "melt/cmip6_global_tas.csv.gz")))
-    expected = [[0.432, 0.259, 0.133, 497], [0.766, 1.170, 0.129, 497]]
+    expected = [[0.436, 0.262, 0.126, 494], [0.775, 1.165, 0.119, 494]]
     np.testing.assert_allclose(terms.loc[[2050, 2090], ["model", "scenario", "internal", "runs"]], expected, atol=5e-4)

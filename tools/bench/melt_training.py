@@ -20,7 +20,7 @@ def _samples() -> tuple[Samples, np.ndarray]:
 def nested(setup: Setup) -> Measured:
     """All the fitting of `ice melt train`: 150 networks, for an error that no choice has flattered."""
     samples, _ = _samples()
-    seconds, (_, _, held_out) = timed(lambda: Trainer(samples, Fitting()).run())
+    seconds, (_, held_out) = timed(lambda: Trainer(samples, Fitting()).run())
     error = np.sqrt(np.mean(np.square(held_out.network - samples.rows.target)))
     return Measured([seconds], {"error": error}, {"error, Gt/yr": error, "peak GB": peak_gb()})
 

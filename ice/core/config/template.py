@@ -27,8 +27,9 @@ def _lines(section: type[Section], indent: str) -> Iterator[str]:
             inspect.cleandoc(about), 100, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# "
         )
         if inner:
-            yield f"{indent}{name}:"
-            yield from _lines(inner, indent + "  ")
+            lines = [f"{indent}{name}:", *_lines(inner, indent + "  ")]
+            is_alternative = field.json_schema_extra == {"commented": True}
+            yield from (f"{indent}# {line.removeprefix(indent)}" if is_alternative else line for line in lines)
         else:
             text = as_typed(field.examples[0] if field.examples else field.default)
             yield f"{indent}{'' if field.examples else '# '}{name}: {text}"

@@ -43,6 +43,8 @@ class Grid:
 
     def onto(self, target: "Space") -> sparse.csr_array:
         """The matrix that takes values from here to `target`."""
+        if isinstance(target, RegionsOrGrid):
+            target = target.grid
         if not isinstance(target, Grid):
             raise CoverageError("it is on a grid, and the network takes regions")
         return bilinear(self.lat, self.lon, *np.meshgrid(target.lat, target.lon, indexing="ij"))
@@ -91,6 +93,17 @@ class Regions:
         """Region GIC, or the mean of all regions if they are another set, such as Greenland's basins."""
         is_greenland = np.equal(self.names, GREENLAND_REGION)
         return is_greenland.astype(float) if is_greenland.any() else self.area_weights()
+
+
+@dataclass(frozen=True)
+class RegionsOrGrid(Regions):
+    """What a network takes whose first layer is given twice: on regions, and spread over the cells of a grid."""
+
+    grid: Grid
+
+    @property
+    def coords(self) -> dict[str, list]:
+        return super().coords | self.grid.coords
 
 
 Space = Grid | Regions

@@ -1,4 +1,4 @@
-"""A model's baseline: the mean of all its historical members over the baseline years."""
+"""A baseline: the mean over the baseline years of all historical members of one model and physics variant."""
 
 import math
 from collections.abc import Iterable
@@ -21,9 +21,10 @@ def no_baseline(baseline: tuple[int, int]) -> str:
 
 
 def baseline_mean(historical: Iterable[tuple[int, np.ndarray]], baseline: tuple[int, int]) -> np.ndarray | None:
-    """The mean of the (year, values) pairs of all members, or None if none lies in the baseline."""
-    total, count = np.zeros(()), 0
+    """Average the (year, values) pairs of all members, or return None if they cover too few of the baseline's years."""
+    total, years = np.zeros(()), []
     for year, values in historical:
         if year in years_of(baseline) and not np.isnan(values).any():
-            total, count = total + values, count + 1
-    return total / count if count else None
+            total = total + values
+            years.append(year)
+    return total / len(years) if len(set(years)) >= fewest_years(baseline) else None

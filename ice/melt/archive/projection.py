@@ -7,30 +7,34 @@ afterwards. No run then waits for another, and no map is ever interpolated.
 
 import functools
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids.space import Space
+from ice.core.grids.space import Regions, Space
 from ice.core.runs import HISTORICAL, Run
-from ice.core.store import signatures
 from ice.melt.archive.baseline import baseline_mean
 from ice.melt.archive.datasets import Dataset, Maps
-from ice.melt.emulator import HIDDEN_UNITS, WEIGHTS_FILE, Emulator
-from ice.melt.emulator.network import UNITS
-from ice.sources.run_table import run_coords
+from ice.melt.emulator import Emulator
 
 SUMMERS_AT_ONCE = 16
 
 
-def first_layer_sums(dataset: Dataset, model: Path, space: Space) -> np.ndarray:
-    """One row for each summer: its year, its Greenland mean, then every hidden unit's sum."""
+@dataclass(frozen=True)
+class FirstLayers:
+    """The saved emulators of one predictor, one for each target. It is small enough to send with every task."""
+
+    folders: tuple[Path, ...]
+    fingerprint: str  # of their weights
+
+
+def first_layer_sums(dataset: Dataset, layers: FirstLayers) -> np.ndarray:
+    """Return one row for each summer: its year, then the sums of each emulator's `first_layer`."""
     maps = Maps(dataset)
-    folded = _folded(signatures([model / WEIGHTS_FILE])[0], space, maps.space)
+    folded = _folded(layers, maps.space)
     summers, rows = maps.summers(dataset.years), []
     while some := list(itertools.islice(summers, SUMMERS_AT_ONCE)):
         years, values = zip(*some, strict=True)
@@ -41,89 +45,72 @@ def first_layer_sums(dataset: Dataset, model: Path, space: Space) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=2)  # a model's runs follow one another
-def _folded(signature: tuple[str, int, int], trained_on: Space, space: Space) -> np.ndarray:
-    """The first layer in that file of weights, moved onto another grid."""
-    hidden = safetensors.numpy.load_file(signature[0])["hidden_weight"]
-    return space.onto(trained_on).T @ np.column_stack([trained_on.greenland_weights(), hidden.reshape(len(hidden), -1)])
+def _folded(layers: FirstLayers, space: Space) -> np.ndarray:
+    """Move the first layers onto a model's own grid or regions."""
+    trained_on, weights = _loaded(layers, on_grid=not isinstance(space, Regions))
+    return space.onto(trained_on).T @ weights
+
+
+@functools.lru_cache(maxsize=2)
+def _loaded(layers: FirstLayers, on_grid: bool) -> tuple[Space, np.ndarray]:
+    emulators = [Emulator.load(folder) for folder in layers.folders]
+    return emulators[0].space, np.hstack([emulator.first_layer(on_grid) for emulator in emulators])
+
+
+def sums_of(rows: np.ndarray, emulators: Sequence[Emulator], place: int) -> np.ndarray:
+    """Cut the year and one emulator's sums out of what `first_layer_sums` returned."""
+    edges = np.cumsum([1, *(1 + emulator.networks.hidden_bias.size for emulator in emulators)])
+    return rows[:, [0, *range(edges[place], edges[place + 1])]]
+
+
+@dataclass(frozen=True)
+class Projection:
+    """One run through one emulator. The values are in Gt/yr."""
+
+    years: np.ndarray
+    contribution: np.ndarray  # (year, unit): the parts of the change from the baseline
+    level: float  # in the baseline
+    outside: np.ndarray  # whether a year lies beyond the training data
+    persistent_error: np.ndarray
+    yearly_error: np.ndarray
 
 
 def project_model(
     sums: Mapping[Run, np.ndarray], emulator: Emulator, baseline: tuple[int, int]
-) -> dict[Run, dict[str, np.ndarray]]:
-    """From the sums of one model's runs to their melt. The runs must cover the baseline."""
-    historical = [run for run in sums if run.experiment == HISTORICAL]
+) -> dict[Run, Projection]:
+    """Project the runs of one model and physics variant, from their years and sums.
 
-    def from_baseline(values: Mapping[Run, np.ndarray]) -> tuple[dict[Run, np.ndarray], np.ndarray]:
-        pairs = (
-            pair for run in historical for pair in zip(sums[run][:, 0].astype(int).tolist(), values[run], strict=True)
-        )
-        mean = baseline_mean(pairs, baseline)
+    The inputs are anomalies from the emulator's baseline, and the change is from `baseline`. The runs must cover both.
+    """
+    years = {run: rows[:, 0].astype(int) for run, rows in sums.items()}
+
+    def mean_over(period: tuple[int, int], values: Mapping[Run, np.ndarray]) -> np.ndarray:
+        historical = (run for run in sums if run.experiment == HISTORICAL)
+        pairs = (pair for run in historical for pair in zip(years[run].tolist(), values[run], strict=True))
+        mean = baseline_mean(pairs, period)
         assert mean is not None
-        return {run: own - mean for run, own in values.items()}, mean
+        return mean
 
-    networks = emulator.networks
-    anomalies, _ = from_baseline({run: rows[:, 1:] for run, rows in sums.items()})
-    hidden = {run: rows[:, 1:].reshape(len(rows), -1, UNITS) for run, rows in anomalies.items()}
-    changes, parts = from_baseline({run: networks.contributions(values) for run, values in hidden.items()})
-    level = parts.sum() + networks.offset
+    climate = mean_over(emulator.baseline, sums)[1:]
+    warmth = climate[0] - emulator.greenland_climatology
+    anomalies = {run: rows[:, 1:] - climate for run, rows in sums.items()}
+    parts = {run: emulator.contributions(own, warmth) for run, own in anomalies.items()}
+    baseline_parts = mean_over(baseline, parts)
 
-    def outside(values: np.ndarray, seen: xr.DataArray) -> np.ndarray:
-        low, high = float(seen.min()), float(seen.max())
-        rounding = 1e-4 * (high - low)
-        return (values < low - rounding) | (values > high + rounding)
-
-    return {
-        run: {
-            "year": sums[run][:, 0].astype(int),
-            "contribution": change,
-            "level": level,
-            "outside": outside(anomalies[run][:, 0], emulator.fitted.greenland)
-            | outside(level + change.sum(axis=1), emulator.fitted.prediction),
-        }
-        for run, change in changes.items()
-    }
-
-
-def gather(
-    datasets: list[Dataset], results: Iterable[tuple[Run, str, dict[str, np.ndarray]]], quantity: str
-) -> xr.Dataset:
-    """Put the results for `datasets` on common axes, with NaN where a run lacks a predictor or a year."""
-    runs = {run: place for place, run in enumerate(sorted({dataset.run for dataset in datasets}))}
-    predictors = sorted({dataset.predictor for dataset in datasets})
-    years = np.arange(min(dataset.years[0] for dataset in datasets), max(dataset.years[-1] for dataset in datasets) + 1)
-    shape = len(runs), len(predictors), len(years)
-    contribution, level = np.full((*shape, UNITS), np.nan, np.float32), np.full(shape[:2], np.nan)
-    outside = np.zeros(shape, np.int8)
-    for run, predictor, result in results:
-        where = runs[run], predictors.index(predictor), result["year"] - years[0]
-        contribution[where], outside[where], level[where[:2]] = (
-            result["contribution"],
-            result["outside"],
-            result["level"],
+    skill, projections = emulator.skill, {}
+    for run, own in anomalies.items():
+        prediction = parts[run].sum(axis=1) + emulator.offset
+        # What a curve adds for a baseline unlike any that it has seen is untested, so all of it counts as error.
+        with_known_baseline = emulator.contributions(own, float(np.clip(warmth, *skill.baseline)))
+        from_baseline = np.abs(parts[run] - with_known_baseline).sum(axis=1).round(2)
+        distance = skill.distance(prediction, own[:, 0])
+        signal = prediction - emulator.neutral
+        projections[run] = Projection(
+            years[run],
+            parts[run] - baseline_parts,
+            float(baseline_parts.sum() + emulator.offset),
+            (distance > 0) | (from_baseline > 0),
+            np.hypot(skill.error.persistent_part(signal, distance), from_baseline),
+            skill.error.yearly_part(signal),
         )
-
-    dims, rate = ("run", "predictor", "year"), {"units": "Gt yr-1"}
-    flag = {"flag_values": np.array([0, 1], np.int8), "flag_meanings": "within_training_range outside_training_range"}
-    return xr.Dataset(
-        {
-            "change": (
-                dims,
-                contribution.sum(axis=-1),
-                {"long_name": f"change in {quantity} from the baseline", **rate},
-            ),
-            "contribution": (
-                (*dims, "unit"),
-                contribution,
-                {"long_name": "each hidden unit's part of change", **rate},
-            ),
-            "level": (dims[:2], level, {"long_name": f"{quantity} in the model's baseline", **rate}),
-            "outside": (dims, outside, {"long_name": "whether the network extrapolates", **flag}),
-        },
-        {
-            **run_coords(list(runs)),
-            "predictor": ("predictor", predictors, {"long_name": "the climate variable that the networks take"}),
-            "year": ("year", years.astype(np.int32), {"long_name": "year", "units": "1"}),
-            "unit": HIDDEN_UNITS,
-        },
-        {"quantity": quantity},
-    )
+    return projections

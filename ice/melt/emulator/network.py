@@ -58,6 +58,9 @@ class Networks:
             output_bias=self.output_bias * spread + target.mean(),
         )
 
+    def times(self, factor: float) -> "Networks":
+        return replace(self, output_weight=factor * self.output_weight, output_bias=factor * self.output_bias)
+
     def by_activity(self, inputs: np.ndarray) -> "Networks":
         """The same function, with each network's units ordered from the most often active to the least."""
         order = np.argsort(-(self.sums(inputs) + self.hidden_bias > 0).mean(axis=0), axis=-1, kind="stable")
@@ -88,7 +91,8 @@ def fit_network(
 ) -> Networks:
     """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores.
 
-    A `rough` fit stops sooner, and serves only to compare penalties.
+    It starts from a curve that bends upwards, so give it a target that rises with warming. A `rough` fit stops
+    sooner, and serves only to compare penalties.
     """
     stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
     inputs = np.multiply(components.scores[rows], stretch.T, dtype=np.float32)

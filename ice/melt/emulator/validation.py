@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,19 @@ from ice.core.runs import Run
 from ice.core.runtime.machine import available_cpus
 from ice.core.runtime.progress import tracked
 from ice.melt.emulator.components import Components, Inputs
+from ice.melt.emulator.curve import Curve
 from ice.melt.emulator.network import Networks, fit_network, fit_ridge
 from ice.melt.emulator.samples import Samples
 from ice.melt.settings import Fitting
 
-METHODS = ("network", "ridge", "cubic", "linear")
+BLEND = "blend"  # of the networks and the curve
+METHODS = (BLEND, "network", "curve", "ridge", "cubic", "linear")
 MOST_MODEL_FOLDS, FOLDS = 10, 5
 MOST_THREADS = 8  # each holds a few matrices of samples by samples
 RIDGE_PENALTIES = np.logspace(-5, 2, 15)
 
 Mapper = Callable[..., Iterator]
+Trials = dict[tuple[int, ...], dict[str, np.ndarray]]  # for each set of rows, what `try_penalties` returns
 
 
 def split_folds(rows: pd.DataFrame) -> tuple[np.ndarray, str]:
@@ -45,6 +48,15 @@ def side_by_side() -> Iterator[Mapper]:
         yield pool.map
 
 
+@dataclass(frozen=True)
+class Fit:
+    """What was learned from one set of rows."""
+
+    networks: Networks
+    penalty: float
+    curve: Curve | None
+
+
 class Trainer:
     """Nested cross-validation: each fit chooses its penalty on folds within its own training rows."""
 
@@ -53,10 +65,12 @@ class Trainer:
         self.inputs = Inputs(samples.anomalies, samples.space.area_weights())
         self.target = samples.rows.target.to_numpy()
         self.greenland = samples.anomalies @ samples.space.greenland_weights().astype(np.float32)
+        self.greenland_baseline = np.zeros(len(self.target)) + samples.greenland_baseline
+        self.years = samples.rows.year.to_numpy()
         self.folds, self.held_out_kind = split_folds(samples.rows)
 
-    def run(self) -> tuple[Networks, float, pd.DataFrame]:
-        """The ensemble fitted on all samples, its penalty, and each method's held-out predictions."""
+    def run(self) -> tuple[Fit, pd.DataFrame]:
+        """Return the fit on all samples, and each method's held-out predictions."""
         everything = tuple(range(len(self.target)))
         outer = self._splits(everything)
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
@@ -73,11 +87,11 @@ class Trainer:
             fitted = mapper(lambda rows: self._fit(rows, trials), [everything, *outer])
             fits = list(tracked(fitted, "final fits", 1 + len(outer)))
 
-        held_out = pd.DataFrame(np.nan, self.samples.rows.index, list(METHODS))
-        for left, (_, _, predictions) in zip(outer.values(), fits[1:], strict=True):
-            held_out.iloc[left] = predictions.iloc[left]
-        networks, penalty, _ = fits[0]
-        return networks.by_activity(self.samples.anomalies), penalty, held_out
+        held_out = pd.concat(
+            predictions.iloc[left] for left, (_, predictions) in zip(outer.values(), fits[1:], strict=True)
+        )
+        final, _ = fits[0]
+        return replace(final, networks=final.networks.by_activity(self.samples.anomalies)), held_out.sort_index()
 
     def _splits(self, rows: tuple[int, ...]) -> dict[tuple[int, ...], np.ndarray]:
         """For each fold within `rows`: the rows that are kept, and those that are left out."""
@@ -92,61 +106,79 @@ class Trainer:
 
     def try_penalties(self, components: Components, rows: np.ndarray, mapper: Mapper = map) -> dict[str, np.ndarray]:
         """Each method's predictions over (penalty, sample), from fits on `rows`."""
-        fit = functools.partial(fit_network, components, rows, self.target[rows], seed=self.fitting.seed, rough=True)
+        sign = self._direction(rows)
+        rising = sign * self.target[rows]
+        fit = functools.partial(fit_network, components, rows, rising, seed=self.fitting.seed, rough=True)
         networks = mapper(fit, self.fitting.penalties)
         return {
-            "network": np.array([network.predict(components.scores) for network in networks]),
+            "network": sign * np.array([network.predict(components.scores) for network in networks]),
             "ridge": np.array([self._ridge(components, rows, penalty) for penalty in RIDGE_PENALTIES]),
         }
+
+    def _direction(self, rows: np.ndarray) -> float:
+        """Return -1 for a target that falls over the years, such as a mass balance. Networks learn its mirror image."""
+        return -1.0 if np.cov(self.years[rows], self.target[rows])[0, 1] < 0 else 1.0
+
+    def _curve(self, rows: np.ndarray) -> Curve:
+        return Curve.fit(self.greenland[rows], self.greenland_baseline[rows], self.target[rows])
 
     def _ridge(self, components: Components, rows: np.ndarray, penalty: float) -> np.ndarray:
         mean = self.target[rows].mean()
         weights = fit_ridge(components, rows, self.target[rows] - mean, penalty)
         return components.scores @ weights.astype(components.scores.dtype) + mean
 
-    def _fit(
-        self, kept: tuple[int, ...], trials: dict[tuple[int, ...], dict[str, np.ndarray]]
-    ) -> tuple[Networks, float, pd.DataFrame]:
-        def best(method: str) -> int:
-            splits = self._splits(kept).items()
-            errors = [
-                np.square(trials[inner][method][:, left] - self.target[left]).sum(axis=1) for inner, left in splits
-            ]
-            return int(np.sum(errors, axis=0).argmin())
+    def _fit(self, kept: tuple[int, ...], trials: Trials) -> tuple[Fit, pd.DataFrame]:
+        """Fit on the `kept` rows, choosing by the folds among them. Each method then predicts every sample."""
+        rows, splits = np.array(kept), self._splits(kept)
+        observed = self.target[np.concatenate(list(splits.values()))]
 
-        rows, penalty = np.array(kept), self.fitting.penalties[best("network")]
+        def best(method: str) -> tuple[int, np.ndarray]:
+            errors = np.hstack([trials[inner][method][:, left] for inner, left in splits.items()]) - observed
+            place = int(np.square(errors).sum(axis=1).argmin())
+            return place, errors[place]
+
+        place, network_errors = best("network")
+        penalty = self.fitting.penalties[place]
         components = self.inputs.components(rows)
         networks = self.ensemble(components, rows, penalty)
         predictions = {
             "network": networks.predict(self.samples.anomalies),
-            "ridge": self._ridge(components, rows, RIDGE_PENALTIES[best("ridge")]),
+            "ridge": self._ridge(components, rows, RIDGE_PENALTIES[best("ridge")[0]]),
         }
         for method, degree in (("cubic", 3), ("linear", 1)):
-            curve = np.polynomial.Polynomial.fit(self.greenland[rows], self.target[rows], degree)
-            predictions[method] = curve(self.greenland)
-        return networks, penalty, pd.DataFrame(predictions)
+            polynomial = np.polynomial.Polynomial.fit(self.greenland[rows], self.target[rows], degree)
+            predictions[method] = polynomial(self.greenland)
+
+        curve = None
+        if self.fitting.curve:
+            curve = replace(self._curve(rows), share=self._curve_share(splits, network_errors))
+            predictions["curve"] = curve.predict(self.greenland, self.greenland_baseline)
+            predictions[BLEND] = curve.share * predictions["curve"] + (1 - curve.share) * predictions["network"]
+        return Fit(networks, penalty, curve), pd.DataFrame(predictions)
+
+    def _curve_share(self, splits: dict[tuple[int, ...], np.ndarray], network_errors: np.ndarray) -> float:
+        """Find the curve's share of the blend that has the least error over these folds."""
+        curve_errors = [
+            self._curve(np.array(inner)).predict(self.greenland[left], self.greenland_baseline[left])
+            - self.target[left]
+            for inner, left in splits.items()
+        ]
+        gap = network_errors - np.concatenate(curve_errors)
+        return float(np.clip(gap @ network_errors / (gap @ gap or 1.0), 0, 1))
 
     def ensemble(self, components: Components, rows: np.ndarray, penalty: float, mapper: Mapper = map) -> Networks:
-        """Networks that take anomalies, in the predictor's own units."""
-        seeds, target = range(self.fitting.seed, self.fitting.seed + self.fitting.networks), self.target[rows]
+        """Fit networks that take anomalies, in the predictor's own units."""
+        seeds = range(self.fitting.seed, self.fitting.seed + self.fitting.networks)
+        sign = self._direction(rows)
+        rising = sign * self.target[rows]
         if self.fitting.optimiser == "adam":
             from ice.melt.emulator.adam import fit_by_adam  # PyTorch takes seconds to import
 
-            return Networks.joined(
-                [fit_by_adam(self.inputs, rows, target, penalty, seed, self.fitting) for seed in seeds]
-            )
-        joined = Networks.joined(list(mapper(functools.partial(fit_network, components, rows, target, penalty), seeds)))
+            fitted = [fit_by_adam(self.inputs, rows, rising, penalty, seed, self.fitting) for seed in seeds]
+            return Networks.joined(fitted).times(sign)
+        fitted = list(mapper(functools.partial(fit_network, components, rows, rising, penalty), seeds))
+        joined = Networks.joined(fitted).times(sign)
         weights = components.to_cells(joined.hidden_weight.reshape(len(components.variance), -1))
         on_cells = replace(joined, hidden_weight=weights.reshape(-1, *joined.hidden_bias.shape))
         centre = on_cells.sums(self.samples.anomalies)[rows].mean(axis=0, dtype=float)
         return replace(on_cells, hidden_bias=joined.hidden_bias - centre)
-
-
-def validation_table(samples: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    """`predictor, method, rmse, correlation`, pooled over each predictor's held-out years."""
-    rows = [
-        (predictor, method, np.sqrt(np.square(own[method] - own.target).mean()), own[method].corr(own.target))
-        for predictor, own in samples.items()
-        for method in METHODS
-    ]
-    return pd.DataFrame(rows, columns=["predictor", "method", "rmse", "correlation"])

@@ -11,9 +11,11 @@ from ice.melt.ensemble import by_run
 
 WINDOW = 20  # years, of the running mean and of the end of the series
 
+Pairs = dict[Run, pd.DataFrame]
 
-def paired_series(change: xr.DataArray, reference: xr.DataArray) -> dict[Run, pd.DataFrame]:
-    """The columns `ours` and `reference` by year, for each run that both have. Both are changes.
+
+def paired_series(change: xr.DataArray, reference: xr.DataArray) -> Pairs:
+    """Return the columns `ours` and `reference` by year, for each run that both have.
 
     A scenario continues the historical member of the same name, which is listed alone only if none does.
     """
@@ -34,26 +36,33 @@ def paired_series(change: xr.DataArray, reference: xr.DataArray) -> dict[Run, pd
     return {run: series for run, series in joined.items() if len(series) > 2}
 
 
-def comparison_table(pairs: dict[Run, pd.DataFrame], trained_on: Collection[str]) -> pd.DataFrame:
-    """Skill for each run. `in_training` marks a model that the networks have seen, which flatters them."""
-    rows = []
-    for run, series in pairs.items():
-        error = series.ours - series.reference
-        wiggles = series - series.rolling(WINDOW, center=True, min_periods=1).mean()
-        end = series.index > series.index[-1] - WINDOW
-        rmse, bias, size = (
-            np.sqrt(np.square(error).mean()),
-            error[end].mean(),
-            abs(series.reference[end].mean()),
-        )
-        skill = {
-            "years": len(series),
-            "correlation": series.ours.corr(series.reference),
-            "detrended_correlation": wiggles.ours.corr(wiggles.reference),
-            "rmse": rmse,
-            "end_bias": bias,
-            "rmse_percent": 100 * rmse / size if size else np.nan,
-            "end_bias_percent": 100 * bias / size if size else np.nan,
-        }
-        rows.append({**run._asdict(), **skill, "in_training": run.model in trained_on})
-    return pd.DataFrame(rows)
+def scores(series: pd.DataFrame) -> dict[str, float]:
+    """Score `ours` against `reference`. The percentages are of the reference's mean in its last 20 years."""
+    series = series[["ours", "reference"]].dropna()
+    error = series.ours - series.reference
+    wiggles = series - series.rolling(WINDOW, center=True, min_periods=1).mean()
+    end = series.index > series.index[-1] - WINDOW
+    rmse = np.sqrt(np.square(error).mean())
+    bias = error[end].mean()
+    size = abs(series.reference[end].mean())
+    return {
+        "years": len(series),
+        "correlation": series.ours.corr(series.reference),
+        "detrended_correlation": wiggles.ours.corr(wiggles.reference),
+        "rmse": rmse,
+        "end_bias": bias,
+        "rmse_percent": 100 * rmse / size if size else np.nan,
+        "end_bias_percent": 100 * bias / size if size else np.nan,
+    }
+
+
+def was_trained_on(run: Run, models: Collection[str]) -> bool:
+    return run.model.casefold() in map(str.casefold, models)
+
+
+def comparison_table(pairs: Pairs, trained_on: Collection[str]) -> pd.DataFrame:
+    """Score each run. `in_training` marks a model that the networks have seen, which flatters them."""
+    return pd.DataFrame(
+        {**run._asdict(), **scores(series), "in_training": was_trained_on(run, trained_on)}
+        for run, series in pairs.items()
+    )

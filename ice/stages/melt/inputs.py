@@ -2,12 +2,12 @@
 
 import functools
 import logging
-from collections import Counter
 from dataclasses import dataclass
 
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.runs import Run
 from ice.core.runtime.fanout import FanOut
 from ice.core.store import Store
 from ice.core.variables import PREDICTORS
@@ -15,8 +15,9 @@ from ice.melt.archive import inventory
 from ice.melt.archive.datasets import Dataset
 from ice.melt.emulator.samples import training_datasets
 from ice.melt.settings import MeltSettings
-from ice.sources.run_table import read_run_table, runs_of
+from ice.sources.run_table import runs_of
 from ice.stages.melt.fields import Fields
+from ice.stages.melt.targets import read_targets
 
 log = logging.getLogger(__name__)
 
@@ -33,47 +34,48 @@ class Inputs:
         return _ensemble(self.settings, Store(self.settings.output), self.fan_out)
 
     @functools.cached_property
-    def training(self) -> tuple[xr.DataArray, dict[str, list[Dataset]]]:
-        """The target, and each predictor's data sets for it."""
-        return _training(self.settings, Store(self.settings.output), self.fan_out)
+    def targets(self) -> list[xr.DataArray]:
+        """The series to learn: one for each quantity and region."""
+        return read_targets(self.settings.given_training, Store(self.settings.output), self.fan_out)
+
+    @functools.cached_property
+    def training(self) -> dict[str, list[Dataset]]:
+        """Each predictor's data sets for the targets."""
+        runs = sorted({run for target in self.targets for run in runs_of(target)})
+        return _training(self.settings, runs, Store(self.settings.output), self.fan_out)
 
 
 def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
-    fields = Fields.listed(settings.ensemble.fields, store, fan_out)
-    inventory.check_selection(fields.entries, settings.ensemble)
     wanted = set().union(*(PREDICTORS[name].variables for name in settings.predictors))
-    ignored = Counter(
-        variable for _, variable in {(entry.run, entry.variable) for entry in fields.entries} if variable not in wanted
-    )
-    if ignored:
+    for_warming = PREDICTORS["tas"].variables if settings.ensemble.warming else []
+    fields = Fields.listed(settings.ensemble.fields, store, fan_out, wanted.union(for_warming), settings.ensemble)
+    inventory.check_selection(fields.entries, settings.ensemble)
+    if ignored := fields.ignored:
         counts = ", ".join(f"{variable} ({count})" for variable, count in ignored.most_common(12))
         log.info(
-            "Data sets ignored, as they are not among the predictors: %s",
+            "Files ignored, as they are not among the predictors: %s",
             counts + (", ..." if len(ignored) > 12 else ""),
         )
     return fields
 
 
-def _training(settings: MeltSettings, store: Store, fan_out: FanOut) -> tuple[xr.DataArray, dict[str, list[Dataset]]]:
+def _training(settings: MeltSettings, wanted: list[Run], store: Store, fan_out: FanOut) -> dict[str, list[Dataset]]:
     training = settings.given_training
-    target = read_run_table(training.target)
     fields = Fields.listed(training.fields, store, fan_out)
-    present = set()
     for predictor in settings.predictors:
-        variables = PREDICTORS[predictor].variables
-        having = {entry.run.key for entry in fields.entries if entry.variable in variables}
-        if not having:
+        if not any(entry.variable in PREDICTORS[predictor].variables for entry in fields.entries):
             raise InputError(training.fields[0], f"has no {predictor}", "Add it, or remove it from predictors")
-        present |= having
-    if lacking := [run for run in runs_of(target) if run.key not in present]:
+    models = {run.key[0] for run in wanted}
+    own = Fields([entry for entry in fields.entries if entry.run.key[0] in models], [], store, fan_out)
+    found = {name: own.datasets("training", name, None, settings.baseline) for name in settings.predictors}
+
+    present = {dataset.run.key for datasets in found.values() for dataset in datasets}
+    if lacking := [run for run in wanted if run.key not in present]:
         unread = f" ({fields.unknown[0].reason})" if fields.unknown else ""
         runs = sorted({entry.run for entry in fields.entries}, key=lambda run: (run.key[0] != lacking[0].key[0], run))
         remedy = f"Add its fields, or correct or delete its rows; the fields have {', '.join(map(str, runs[:4]))}"
-        raise InputError(training.target, f"the run {lacking[0]} has no fields in training.fields{unread}", remedy)
-
-    models = {run.key[0] for run in runs_of(target)}
-    own = Fields([entry for entry in fields.entries if entry.run.key[0] in models], [], store, fan_out)
-    found = {name: own.datasets("training", name, None, settings.baseline) for name in settings.predictors}
-    return target, {
-        name: training_datasets(target, datasets, name, training.target) for name, datasets in found.items()
+        raise InputError(training.source, f"the run {lacking[0]} has no fields in training.fields{unread}", remedy)
+    return {
+        name: training_datasets(wanted, datasets, name, settings.baseline, training.source)
+        for name, datasets in found.items()
     }

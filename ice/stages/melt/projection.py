@@ -12,18 +12,78 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.core.store import fingerprint, signatures
+from ice.core.runtime.fanout import FanOut, in_process
+from ice.core.store import Store, cf_attributes, fingerprint, signatures
 from ice.melt.archive import inventory
 from ice.melt.archive.datasets import Dataset
-from ice.melt.archive.projection import first_layer_sums, project_model
+from ice.melt.archive.projection import Projection, first_layer_sums, project_model, sums_of
 from ice.melt.emulator import Emulator
+from ice.melt.projections import described, gather, stacked
 from ice.melt.settings import MeltSettings
 from ice.melt.warming import global_means
+from ice.report.tables import labelled
 from ice.sources.run_table import read_run_table, runs_of
 from ice.stages.melt.fields import Fields
+from ice.stages.melt.inputs import Inputs
+from ice.stages.melt.models import Models, current_models, write_validation
 from ice.stages.workspace.parts import Parts, Task
+from ice.stages.workspace.results import is_stale, write_csv
 
 log = logging.getLogger(__name__)
+
+PROJECTIONS = "projections.nc"
+OUTCOME = "parts/inventory.json"  # as it stood when the projections were made
+SMALL_JOB_BYTES = 2**30  # are read by one process in about the time that Ray takes to start
+MOST_YEARS_NAMED = 5
+
+
+def write_projections(settings: MeltSettings, store: Store, inputs: Inputs) -> pd.DataFrame:
+    """Write `projections.nc` and the tables that go with it. Returns the inventory, as it is after reading."""
+    models = current_models(settings, store, inputs)
+    write_validation(store, models)
+    fields = inputs.ensemble
+    passes = {predictor: _project_predictor(settings, fields, predictor, models) for predictor in settings.predictors}
+    store.keep_only("parts/projection", [f"parts/projection/{predictor}" for predictor in passes])
+    datasets = [*fields.unknown, *(dataset for done in passes.values() for dataset in done.datasets)]
+    table = write_inventory(store, datasets)
+    usable = [dataset for dataset in datasets if not dataset.reason]
+    if not usable:
+        why = f"for one, {datasets[0].reason}" if datasets else f"there is no {' or '.join(settings.predictors)}"
+        raise InputError(settings.ensemble.fields[0], f"has no usable run: {why}", f"See {store.path('inventory.csv')}")
+    for row in inventory.left_out(table).itertuples():
+        log.warning("Left out %s %s %s %s: %s", row.model, row.experiment, row.member, row.predictor, row.reason)
+
+    temperatures, measured_from = _global_temperatures(settings, fields, passes)
+    recipe = projection_recipe(settings, models)
+    made_from = fingerprint(recipe, [done.made_from for done in passes.values()], measured_from, table.to_csv())
+    if is_stale(store, PROJECTIONS, made_from) or not store.has(OUTCOME, made_from):
+        by_target = {
+            combination.best.predicts: gather(usable, _by_run(passes, models, place, settings.baseline), combination)
+            for place, combination in enumerate(models.combinations)
+        }
+        quantities = ", ".join(dict.fromkeys(target.quantity for target in by_target))
+        projections = _with_temperatures(described(stacked(by_target), quantities), temperatures)
+        generated = models.generated or any(one.generated for one in usable)
+        projections.attrs |= cf_attributes(f"Greenland projections of {quantities}", generated)
+        projections.attrs |= {"baseline": settings.baseline, "recipe": recipe}
+        write_csv(store, "datasets.csv", made_from, labelled(inventory.citation_table(usable), generated))
+        with store.writing(OUTCOME, made_from) as draft:
+            table.to_json(draft, orient="table")
+        with store.writing(PROJECTIONS, made_from, closing=True) as draft:
+            projections.to_netcdf(draft, encoding={name: {"zlib": True, "complevel": 1} for name in projections})
+    return table
+
+
+def projection_recipe(settings: MeltSettings, models: Models) -> str:
+    """Fingerprint the settings and networks behind the projections, without any input file."""
+    return fingerprint(settings.model_dump(include={"training", "ensemble", "combine", "baseline"}), models.fingerprint)
+
+
+def write_inventory(store: Store, datasets: list[Dataset]) -> pd.DataFrame:
+    table = inventory.inventory_table(sorted(datasets, key=lambda dataset: dataset.run))
+    table = labelled(table, any(one.generated for one in datasets))
+    write_csv(store, "inventory.csv", fingerprint(table.to_csv()), table)
+    return table
 
 
 @dataclass(frozen=True)
@@ -38,12 +98,13 @@ class Pass:
     def over(
         cls,
         datasets: list[Dataset],
-        fields: Fields,
+        store: Store,
+        fan_out: FanOut,
         kind: str,
         compute: Callable[[Dataset], np.ndarray],
         recipe: object,
     ) -> "Pass":
-        parts = Parts(fields.store, kind, np.ndarray)
+        parts = Parts(store, kind, np.ndarray)
         tasks = {
             str(one.run): Task(
                 fingerprint(recipe, one.parts, one.years, signatures(one.files)),
@@ -52,14 +113,16 @@ class Pass:
             for one in datasets
             if not one.reason
         }
-        failures = parts.complete(tasks, fields.fan_out)
+        failures = parts.complete(tasks, fan_out)
 
         def as_read(dataset: Dataset) -> Dataset:
             if dataset.reason or str(dataset.run) in failures:
                 return dataset.excluded(failures.get(str(dataset.run), ""))
             years = parts.load(str(dataset.run))[:, 0].astype(int).tolist()
-            lost = len(dataset.years) - len(years)
-            return replace(dataset, years=years).noted(f"{lost} years have no value, being masked" if lost else "")
+            lost = sorted(set(dataset.years) - set(years))
+            named = ", ".join(map(str, lost[:MOST_YEARS_NAMED])) + ", ..." * (len(lost) > MOST_YEARS_NAMED)
+            note = f"{len(lost)} years have no value, being masked ({named})" if lost else ""
+            return replace(dataset, years=years).noted(note)
 
         return cls(
             list(map(as_read, datasets)),
@@ -75,29 +138,49 @@ class Pass:
         return self.parts.load(str(dataset.run))
 
 
-def project_predictor(settings: MeltSettings, fields: Fields, predictor: str, emulator: Emulator) -> Pass:
-    datasets = fields.datasets("survey", predictor, emulator.space, settings.baseline, settings.ensemble)
-    compute = functools.partial(first_layer_sums, model=fields.store.path(f"models/{predictor}"), space=emulator.space)
-    done = Pass.over(datasets, fields, f"projection/{predictor}", compute, emulator.fingerprint)
+def _fan_out(settings: MeltSettings, fields: Fields, datasets: list[Dataset]) -> FanOut:
+    """Do a small job in this process, unless the settings ask for workers."""
+    files = {path for dataset in datasets if not dataset.reason for path in dataset.files}
+    is_small = all(path.is_file() for path in files) and sum(size for _, size, _ in signatures(files)) < SMALL_JOB_BYTES
+    return in_process if is_small and not settings.workers and not settings.ray_address else fields.fan_out
+
+
+def _project_predictor(settings: MeltSettings, fields: Fields, predictor: str, models: Models) -> Pass:
+    emulator, layers = models.by_predictor[predictor][0], models.first_layers(predictor)
+    datasets = usable_by(emulator, settings, fields)
+    compute = functools.partial(first_layer_sums, layers=layers)
+    fan_out = _fan_out(settings, fields, datasets)
+    done = Pass.over(datasets, fields.store, fan_out, f"projection/{predictor}", compute, layers.fingerprint)
     # A historical run that failed may have been all of its model's baseline.
-    return replace(done, datasets=inventory.settle(done.datasets, settings.baseline))
+    return replace(
+        done, datasets=inventory.settle(inventory.settle(done.datasets, emulator.baseline), settings.baseline)
+    )
 
 
-def melt_by_run(
-    passes: dict[str, Pass], emulators: dict[str, Emulator], baseline: tuple[int, int]
-) -> Iterator[tuple[Run, str, dict[str, np.ndarray]]]:
-    """Only one model's sums are in memory at a time."""
+def usable_by(emulator: Emulator, settings: MeltSettings, fields: Fields) -> list[Dataset]:
+    """Survey an emulator's predictor. A model needs the emulator's baseline years as well as those of the settings."""
+    predictor = emulator.fitted.attrs["predictor"]
+    datasets = fields.datasets("survey", predictor, emulator.space, emulator.baseline, settings.ensemble)
+    return inventory.settle(datasets, settings.baseline)
+
+
+def _by_run(
+    passes: dict[str, Pass], models: Models, place: int, baseline: tuple[int, int]
+) -> Iterator[tuple[Run, str, Projection]]:
+    """Project every run for the target at `place`. Only one model's sums are in memory at a time."""
     for predictor, done in passes.items():
-        for _, own in itertools.groupby(done.usable, key=lambda dataset: dataset.run.model):
-            sums = {dataset.run: done.rows(dataset) for dataset in own}
-            for run, result in project_model(sums, emulators[predictor], baseline).items():
+        emulators = models.by_predictor[predictor]
+        ordered = sorted(done.usable, key=lambda dataset: dataset.run.configuration)
+        for _, own in itertools.groupby(ordered, key=lambda dataset: dataset.run.configuration):
+            sums = {dataset.run: sums_of(done.rows(dataset), emulators, place) for dataset in own}
+            for run, result in project_model(sums, emulators[place], baseline).items():
                 yield run, predictor, result
 
 
-def global_temperatures(
+def _global_temperatures(
     settings: MeltSettings, fields: Fields, passes: dict[str, Pass]
 ) -> tuple[dict[tuple[str, str, str], pd.Series], str]:
-    """Annual global means by run key, from the user's table or a pass over monthly `tas`, and a fingerprint."""
+    """Find annual global means by run key, from the user's table or a pass over monthly `tas`, and a fingerprint."""
     ensemble = settings.ensemble
     if not ensemble.warming:
         return {}, ""
@@ -114,14 +197,14 @@ def global_temperatures(
         passes["tas"].usable if "tas" in passes else fields.datasets("survey", "tas", None, settings.baseline, ensemble)
     )
     monthly = [dataset for dataset in datasets if not dataset.reason and dataset.parts[0].row is None]
-    done = Pass.over(monthly, fields, "warming", global_means, None)
+    done = Pass.over(monthly, fields.store, _fan_out(settings, fields, monthly), "warming", global_means, None)
     if failed := [dataset for dataset in done.datasets if dataset.reason]:
         log.warning("Runs with no global warming: %d, such as %s (%s)", len(failed), failed[0].run, failed[0].reason)
     rows = {dataset.run.key: done.rows(dataset) for dataset in done.usable}
     return {key: pd.Series(own[:, 1], own[:, 0].astype(int)) for key, own in rows.items()}, done.made_from
 
 
-def with_temperatures(projections: xr.Dataset, temperatures: dict[tuple[str, str, str], pd.Series]) -> xr.Dataset:
+def _with_temperatures(projections: xr.Dataset, temperatures: dict[tuple[str, str, str], pd.Series]) -> xr.Dataset:
     if not temperatures:
         return projections
     table = pd.DataFrame([temperatures.get(run.key, pd.Series(dtype=float)) for run in runs_of(projections)])

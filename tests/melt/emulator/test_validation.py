@@ -42,11 +42,11 @@ def test_a_fit_in_components_is_the_fit_on_the_maps(cells):
 def test_the_network_finds_a_kink_that_lines_cannot(cells, optimiser):
     data = samples(cells)
     fitting = FITTING.model_copy(update={"optimiser": optimiser, "epochs": 300, "learning_rate": 0.02})
-    networks, penalty, held_out = Trainer(data, fitting).run()
+    fit, held_out = Trainer(data, fitting).run()
     errors = held_out.sub(data.rows.target, axis=0).pow(2).mean() ** 0.5
-    assert penalty == 1e-3
+    assert fit.penalty == 1e-3
     assert errors.network < 0.3 * min(errors.linear, errors.ridge)
-    assert np.std(networks.predict(data.anomalies) - data.rows.target) < 0.3 * errors.linear
+    assert np.std(fit.networks.predict(data.anomalies) - data.rows.target) < 0.3 * errors.linear
 
 
 @pytest.mark.parametrize("cells", [7, 300])
@@ -56,7 +56,7 @@ def test_a_held_out_model_takes_no_part_in_its_own_prediction(cells):
     spoiled, others = data.anomalies.copy(), own & (np.arange(120) >= 60)
     spoiled[others] *= -3
     changed = replace(data, anomalies=spoiled, rows=data.rows.assign(target=data.rows.target.where(~own, 0)))
-    before, after = (Trainer(one, FITTING).run()[2] for one in (data, changed))
+    before, after = (Trainer(one, FITTING).run()[1] for one in (data, changed))
     np.testing.assert_allclose(after[own & ~others], before[own & ~others], rtol=1e-6)
     assert not np.allclose(after[~own], before[~own], rtol=0.01)
 

@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from ice.core.runs import Run
+from ice.melt.emulator import Emulator
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
 from ice.synthetic.cmip import Model, melt_of
@@ -37,7 +38,12 @@ def test_the_atlas_job(tmp_path, real_data):
     assert rmse[["linear", "cubic", "ridge"]].tolist() == pytest.approx([68, 79, 62], abs=1)
     assert rmse["network"] <= 57
     assert (summary.runs.tolist(), len(left_out)) == ([35, 32, 34, 30, 34], 0)
-    assert pd.read_csv(tmp_path / "uncertainty.csv").emulator.tolist() == pytest.approx([rmse["network"]] * 86)
+    emulator = pd.read_csv(tmp_path / "uncertainty.csv").set_index("year").emulator
+    errors = Emulator.load(tmp_path / "models/tas").held_out_errors.reset_index(name="error")
+    assert emulator[2100] > 2 * emulator[2015]
+    for period in ((2015, 2040), (2081, 2100)):
+        own = errors[errors.year.between(*period)]
+        assert 0.58 <= (own.error.abs() <= own.year.map(emulator)).mean() <= 0.8
     assert pd.read_csv(tmp_path / "comparison.csv").in_training.tolist() == [True] * 3
     assert "melt" not in (tmp_path / "report.html").read_text().split("</h1>")[0]
 
@@ -202,7 +208,7 @@ def test_models_with_other_baselines_train_as_one(tmp_path):
     [
         ("train", "training.target=extra.csv", "the run Teacher ssp245 r1i1p1f1 has no fields"),
         ("train", "baseline=[1900, 1910]", "no usable historical run in the baseline years 1900-1910"),
-        ("train", "training.fields=cut.nc", "cut.nc: cannot be read as NetCDF"),
+        ("train", "training.fields=cut.nc", "cut.nc: is truncated"),
         ("inventory", "ensemble.models=Teecher", "'teecher' matches no model"),
         ("project", "workers=1", "Run `ice melt train` first"),
         ("report", "workers=1", "Run `ice melt project` first"),
