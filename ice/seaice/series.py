@@ -2,10 +2,11 @@
 
 import dataclasses
 import datetime
+import functools
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,14 @@ def _no_table() -> pd.DataFrame:
     return pd.DataFrame(index=pd.DatetimeIndex([]), dtype=float)
 
 
+class _Arrays(NamedTuple):
+    """A table without pandas, whose look-ups take longer than a forecast's arithmetic."""
+
+    days: np.ndarray
+    places: dict[str, int]  # of the columns
+    values: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     """Tables whose rows are indexed by the last day that they cover, in order. Any may be empty.
@@ -84,13 +93,36 @@ class Series:
         tables = (table for table in (self.extent, self.daily_extent) if PAN_ARCTIC in table)
         return max(day.date() for table in tables if (day := table[PAN_ARCTIC].last_valid_index()))
 
+    @functools.cached_property
+    def _arrays(self) -> dict[str, _Arrays]:
+        arrays = {}
+        for name, table in self.tables.items():
+            places = {column: place for place, column in enumerate(table.columns.tolist())}
+            arrays[name] = _Arrays(table.index.to_numpy("datetime64[D]"), places, table.to_numpy())
+        return arrays
+
+    def columns(self, table: str) -> list[str]:
+        """The columns of the table with this name, or none if it is empty."""
+        return list(self._arrays[table].places) if table in self._arrays else []
+
+    def values_on(self, table: str, columns: list[str], days: np.ndarray) -> np.ndarray:
+        """Look up these columns of a table on these days, with the columns on a last axis. What is absent is NaN."""
+        arrays = self._arrays.get(table)
+        if not arrays or not arrays.places.keys() >= set(columns):
+            return np.full((*days.shape, len(columns)), np.nan)
+        rows = np.minimum(arrays.days.searchsorted(days), len(arrays.days) - 1)
+        values = arrays.values[rows[..., None], [arrays.places[column] for column in columns]].astype(float)
+        values[arrays.days[rows] != days] = np.nan
+        return values
+
     def until(self, day: datetime.date) -> Self:
         """Keep what a forecast from data to the end of `day` could have had."""
         cut = {}
-        for name, table in self.tables.items():
-            last = day - self.volume_delay if name == "volume" else day
-            cut[name] = table.iloc[: table.index.to_numpy().searchsorted(np.datetime64(last), "right")]
-        return dataclasses.replace(self, **cut)
+        for name, (days, _, _) in self._arrays.items():
+            last = np.datetime64(day - self.volume_delay if name == "volume" else day, "D")
+            if days[-1] > last:
+                cut[name] = getattr(self, name).iloc[: days.searchsorted(last, "right")]
+        return dataclasses.replace(self, **cut) if cut else self
 
     def fingerprint(self) -> str:
         """A digest that changes only if the values do."""

@@ -1,10 +1,10 @@
 """Line up one forecast's inputs with what they were at the same point of each earlier year."""
 
 import datetime
+import functools
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ice.core import months
 from ice.seaice.series import ALASKAN, PAN_ARCTIC, Series, alaskan_seas, month_ends
@@ -48,7 +48,7 @@ class Cases:
         extent = self.history.extent
         first = int(months.from_times(extent.index[:1].to_numpy())[0]) if len(extent) else target
         back = np.arange((target - first) // 12, 0, -1)
-        observed = _values_on(extent, [region], month_ends(target - 12 * back))[:, 0]
+        observed = self.history.values_on("extent", [region], month_ends(target - 12 * back))[:, 0]
         self._back = back[~np.isnan(observed)]
         self.observed = observed[~np.isnan(observed)]  # the target month's extent in the earlier years
         self.years = np.append(-self._back, 0).astype(float)  # counted from the target's
@@ -79,16 +79,13 @@ class Cases:
 
     def latest_areas(self) -> list[Input]:
         """The latest weighted ice area from each source that has one: the daily seas, and the monthly maps."""
-        found = [self._weighted_area("daily area of the seas", "daily_area", "extent", self._parts("daily_area"))]
-        if self.region == PAN_ARCTIC:
-            found.append(self._weighted_area("area on the maps", "block_area", "block_extent", None))
-        else:
-            found.append(self._weighted_area("area on the maps", "area", "extent", self._parts("area")))
-        return [area for area in found if area]
+        on_maps = ("block_area", "block_extent") if self.region == PAN_ARCTIC else ("area", "extent")
+        daily = self._weighted_area("daily area of the seas", "daily_area", "extent")
+        return [area for area in (daily, self._weighted_area("area on the maps", *on_maps)) if area]
 
     def mean_area(self) -> Input | None:
         """The weighted area of the seas over the last thirty days."""
-        return self._weighted_area("30-day area", "daily_area", "extent", self._parts("daily_area"), DAYS_IN_MEAN)
+        return self._weighted_area("30-day area", "daily_area", "extent", DAYS_IN_MEAN)
 
     def log_volume(self) -> Input | None:
         volume = self._read("volume", ["volume"], OLDEST_SLOW)
@@ -96,47 +93,48 @@ class Cases:
 
     def predictors(self) -> list[Input]:
         """The user's own monthly series."""
-        found = {name: self._read("predictors", [name], OLDEST_SLOW) for name in self.latest.predictors}
+        found = {name: self._read("predictors", [name], OLDEST_SLOW) for name in self.latest.columns("predictors")}
         return [Input(name, one.values[:, 0], one.last_day) for name, one in found.items() if one]
 
     def _parts(self, table: str) -> list[str]:
         """The columns of a table of areas that make up the region."""
-        columns = list(getattr(self.latest, table))
+        columns = self.latest.columns(table)
         if self.region == PAN_ARCTIC:
             return columns
-        return [self.region] if self.region in columns else alaskan_seas(columns) if self.region == ALASKAN else []
+        if self.region in columns:
+            return [self.region]
+        return alaskan_seas(columns) if self.region == ALASKAN else []
 
-    def _weighted_area(
-        self, name: str, areas: str, extents: str, parts: list[str] | None, days: int = 1
-    ) -> Input | None:
+    def _weighted_area(self, name: str, areas: str, extents: str, days: int = 1) -> Input | None:
         """Sum the parts' areas, each weighted by how far it can matter to the target month.
 
         The weight is the spread of the part's extent in the target month over that of its area at the start,
         in recent years, and at most 1. So a sea that always melts out, or always freezes over, counts for nothing.
         """
-        if parts == [] or not (area := self._read(areas, parts, OLDEST_ICE, days)):
+        parts = self._parts(areas)
+        if not parts or not (area := self._read(areas, parts, OLDEST_ICE, days)):
             return None
-        targets = _values_on(getattr(self.history, extents), parts, month_ends(self.target - 12 * self._back))
+        targets = self.history.values_on(extents, parts, month_ends(self.target - 12 * self._back))
         recent = np.flatnonzero(~np.isnan(area.values[:-1] + targets).any(axis=1))[-WEIGHT_YEARS:]
         if len(recent) < FEWEST_YEARS:
             return None
         weights = targets[recent].std(axis=0) / (area.values[recent].std(axis=0) + 1e-6)
         return Input(name, area.values @ weights.clip(max=1), area.last_day)
 
-    def _read(self, table: str, columns: list[str] | None, oldest: int, days: int = 1) -> Input | None:
+    def _read(self, table: str, columns: list[str], oldest: int, days: int = 1) -> Input | None:
         """Read these columns, over (year, column), as means of their last `days`. None if too old or too short."""
-        latest, history = getattr(self.latest, table), getattr(self.history, table)
+        latest, history = (functools.partial(one.values_on, table, columns) for one in (self.latest, self.history))
         candidates = self.start - np.arange(oldest + 1)
-        is_whole = ~np.isnan(_values_on(latest, columns, candidates)).any(axis=1)
-        if not (latest.size and history.size and is_whole.any()):
+        is_whole = ~np.isnan(latest(candidates)).any(axis=1)
+        if not is_whole.any():
             return None
         last_day, before = candidates[is_whole.argmax()], np.arange(days)
         wanted = in_earlier_years(last_day, self._back)[:, None] - before
-        earlier = _values_on(history, columns, wanted)
-        if table.startswith("daily"):  # until 1987 the satellite observed every second day
-            between = (_values_on(history, columns, wanted - 1) + _values_on(history, columns, wanted + 1)) / 2
+        earlier = history(wanted)
+        if table.startswith("daily") and np.isnan(earlier).any():  # until 1987 the satellite observed every second day
+            between = (history(wanted - 1) + history(wanted + 1)) / 2
             earlier = np.where(np.isnan(earlier), between, earlier)
-        now = np.nanmean(_values_on(latest, columns, last_day - before), axis=0)
+        now = np.nanmean(latest(last_day - before), axis=0)
         values = np.vstack([earlier.mean(axis=1), now])
         years = np.count_nonzero(~np.isnan(values[:-1]).any(axis=1))
         is_enough = years >= max(FEWEST_YEARS, min(ENOUGH_YEARS, len(self._back) / 2))
@@ -148,17 +146,3 @@ def in_earlier_years(day: np.datetime64, back: np.ndarray) -> np.ndarray:
     month = int(months.from_times(day))
     days_to_end = month_ends(month) - day
     return month_ends(month - 12 * back) - days_to_end
-
-
-def _values_on(table: pd.DataFrame, columns: list[str] | None, days: np.ndarray) -> np.ndarray:
-    """Look up `columns`, or all of them, on these days, with the columns on a last axis. What is absent is NaN."""
-    names = list(table) if columns else []
-    if not table.size or not set(columns or []) <= set(names):
-        return np.full((*days.shape, len(columns or [None])), np.nan)
-    index = table.index.to_numpy()
-    wanted = days.astype(index.dtype)
-    rows = index.searchsorted(wanted).clip(max=len(index) - 1)
-    values = table.to_numpy()[rows]
-    if columns:
-        values = values[..., [names.index(column) for column in columns]]
-    return np.where((index[rows] == wanted)[..., None], values, np.nan).astype(float)
