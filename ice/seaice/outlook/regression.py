@@ -4,8 +4,8 @@ With p = exp(-gap / 1 month), the share of the latest extent's anomaly that is e
 
     extent = level + a·(latest extent) + b·(weighted area) + c·(30-day area) + d·log(volume) + e·year + drift + noise
 
-A few dozen years cannot settle these coefficients, so each has a normal prior: a is about p, b about 1 - p, d is
-positive, and the others are about 0. The drift is a random walk, which lets the level leave the trend.
+A few dozen years cannot settle these coefficients, so each has a normal prior: a is about p, b about 1.3 (1 - p),
+d is positive, and the others are about 0. The drift is a random walk, which lets the level leave the trend.
 """
 
 from typing import NamedTuple
@@ -16,9 +16,11 @@ from ice.seaice.outlook.cases import Cases, Input
 
 MEMORY = 1.0  # months, in which the extent's own anomaly falls to 1/e
 ICE_SPREAD = 1 / 3  # of the coefficients of extent and area, which have the target's units
+AREA_MEAN = 1.3  # ice near the edge is loose, so it covers more than its area
+FADING = 0.15  # the spread of the latest extent's coefficient falls as this power of p
 # The rest are in standard deviations of the target, times 1 - p, for one standard deviation of the input.
 VOLUME_MEAN, VOLUME_SPREAD = 0.4, 0.1
-TREND_SPREAD = 0.4
+TREND_SPREAD = 0.6
 PREDICTOR_SPREAD = 0.3  # of all the user's predictors together
 DRIFT = 0.1  # in one year
 NOISES = np.geomspace(0.02, 2, 32)  # in standard deviations of the target; each is weighted by its likelihood
@@ -59,9 +61,9 @@ def estimate_extent(cases: Cases) -> Estimate | None:
         varies = deviation > 1e-9 * abs(values).max()
         return values / deviation * spread * (1 - lasting) if varies else np.zeros_like(values)
 
-    terms = [Term(extent, lasting, ICE_SPREAD), Term(scaled(years), 0, TREND_SPREAD)]
+    terms = [Term(extent, lasting, ICE_SPREAD * lasting**FADING), Term(scaled(years), 0, TREND_SPREAD)]
     areas, predictors = cases.latest_areas(), cases.predictors()
-    terms += [Term(filled(area), (1 - lasting) / len(areas), ICE_SPREAD) for area in areas]
+    terms += [Term(filled(area), AREA_MEAN * (1 - lasting) / len(areas), ICE_SPREAD) for area in areas]
     if mean_area := cases.mean_area():
         terms.append(Term(filled(mean_area), 0, ICE_SPREAD))
     if volume := cases.log_volume():
