@@ -1,11 +1,10 @@
-# A forecast of the coming six months from today's data, with no account anywhere:
+# September's extent for the Sea Ice Outlook, from today's time series, with no account anywhere:
 #   ice fetch configs/seaice-outlook.yaml
-#   ice seaice run configs/seaice-outlook.yaml
+#   ice seaice outlook configs/seaice-outlook.yaml
+# For the map of probability too, add data.concentration=data/g02202 to both commands.
 output: ../runs/seaice-outlook
 data:
-  concentration: ../data/g02202
   extent_index: ../data/index
-split: {train: [1979, 2013], validation: [2014, 2021], test: [2022, 2025]}
-leads: 6
-forecasters: [unet]
-training: {epochs: 20}
+  daily_index: ../data/N_seaice_extent_daily_v4.0.csv
+  regional_index: ../data/N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx
+  volume: ../data/piomas_volume.txt

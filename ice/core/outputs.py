@@ -37,6 +37,7 @@ RESULTS: dict[str, dict[str, Method]] = {
         "scores.csv": SCORES,
         "scores_by_month.csv": SCORES,
         "scores_by_region.csv": SCORES,
+        "extent_scores.csv": SCORES,
         "skill.csv": SCORES,
         "comparisons.csv": SCORES,
         "report.html": SCORES,

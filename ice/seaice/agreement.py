@@ -25,3 +25,17 @@ def with_expected_extent(chance: np.ndarray, cell_area: np.ndarray, extent: floa
     shifted = chance.copy()
     shifted[is_open] = special.expit(log_odds + shift)
     return shifted
+
+
+def with_edge_at(chance: np.ndarray, cell_area: np.ndarray, extent: float) -> np.ndarray:
+    """Multiply every cell's odds of ice by one factor, so that those likelier than not cover `extent` million km².
+
+    The cells keep their order, so the edge moves first where the forecast is least sure of it.
+    """
+    counted = (cell_area > 0) & (chance > 0)
+    order = np.argsort(-chance[counted])
+    chances, areas = chance[counted][order].astype(float), cell_area[counted][order] / 1e6
+    inside = np.searchsorted(np.cumsum(areas) - areas / 2, extent)
+    last_in, first_out = np.concatenate([[1], chances, [0]])[inside : inside + 2]
+    shift = np.clip(-special.logit((last_in + first_out) / 2), -LARGEST_SHIFT, LARGEST_SHIFT)
+    return special.expit(special.logit(chance.clip(0, 1).astype(float)) + shift).astype(chance.dtype)

@@ -29,6 +29,10 @@ def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Da
     forecast = forecast.assign_coords(forecast_reference_time=reference_time)
     title = f"forecast from data to {months.label(start)}"
     forecast = described(forecast, forecaster, record, [start], title, "siconc" in forecast)
+    if inputs := forecaster.inputs(record.at_start(start)):
+        last_day = max(np.datetime64(months.last_day(start)), *inputs.values())
+        listed = ", ".join(f"{name} to {day}" for name, day in inputs.items())
+        forecast = forecast.assign_attrs(last_day_of_data=str(last_day), extent_inputs=listed)
     return forecast.assign_attrs(start=months.label(start))
 
 

@@ -22,7 +22,12 @@ NETWORKS = {
     "multitask_cnn": "ice.seaice.models.paper:MultitaskCnn",
     "multitask_convlstm": "ice.seaice.models.paper:MultitaskConvLstm",
 }
-ON_SERIES: dict[str, str] = {}
+ON_SERIES = {
+    "extent": "ice.seaice.models.extent:Extent",
+    "damped_anomaly": "ice.seaice.models.extent:DampedAnomaly",
+    "damped_anomaly_daily": "ice.seaice.models.extent:DampedAnomalyDaily",
+}
+EXTENT_FROM = {"unet": "extent"}  # a forecaster of maps, and the one whose extent it states
 BUILT_IN = (
     NETWORKS
     | ON_SERIES

@@ -11,12 +11,10 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.store import fingerprint
-from ice.core.variables import ICE_PREDICTORS
-from ice.seaice.cube import mean_of, means_of, month_reader, predictors_of
+from ice.seaice.cube import means_of, month_reader, own_means_of, predictors_of
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.map_series import with_maps
 from ice.seaice.series import Series
-from ice.sources.whole_months import last_day_of
 
 CACHE_BYTES = 2**29
 RECENT_YEARS = 10
@@ -26,12 +24,6 @@ _NO_SERIES = Series()
 def recent_years(month: int) -> range:
     """The same calendar month in each of the ten years before."""
     return range(month - 12 * RECENT_YEARS, month, 12)
-
-
-def last_whole_month(day: datetime.date) -> int:
-    """The latest month that is over by the end of `day`."""
-    following = day + datetime.timedelta(days=1)
-    return months.number(following.year, following.month) - 1
 
 
 class Record:
@@ -62,7 +54,7 @@ class Record:
 
         self._series = series or _NO_SERIES
         self._end: datetime.date | None = None  # where it has been cut
-        first, own = self.first, [name for name in means_of(cube) if name not in map(mean_of, ICE_PREDICTORS)]
+        first, own = self.first, own_means_of(cube)
         self._with_maps = functools.cache(
             lambda series: with_maps(series, cube, lambda month: read("siconc_filled", month - first), own)
         )
@@ -80,7 +72,12 @@ class Record:
     @property
     def last_day(self) -> datetime.date:
         """The day at which the record was cut, or else the end of the latest observed month."""
-        return self._end or last_day_of(self.last)
+        return self._end or months.last_day(self.last)
+
+    @property
+    def extent_source(self) -> str:
+        """Whose definition of extent the record has."""
+        return str(self._whole.variables["extent"].attrs["source"])
 
     @property
     def series(self) -> Series:
@@ -101,11 +98,15 @@ class Record:
 
     def until(self, last: int) -> Self:
         """The record as it stood at the end of the month `last`."""
-        return self.until_day(last_day_of(last))
+        return self.until_day(months.last_day(last))
+
+    def at_start(self, start: int) -> Self:
+        """The record as a forecast from the month `start` sees it: with the days after, if it was cut among them."""
+        return self if self._end and months.last_whole(self._end) == start else self.until(start)
 
     def until_day(self, day: datetime.date) -> Self:
         """The record as it stood at the end of `day`: the maps of whole months, and the series up to that day."""
-        past, last = copy.copy(self), last_whole_month(day)
+        past, last = copy.copy(self), months.last_whole(day)
         past._end = min(day, self._end or day)
         past._steps = min(self._steps, max(0, last - self.first + 1))
         past.observed = frozenset(month for month in self.observed if month <= last)
@@ -120,8 +121,8 @@ class Record:
         """One observed month of a variable. The array is shared, so do not write to it."""
         if month not in self.observed:
             raise LookupError(f"{months.label(month)} is not in the record")
-        # Rolling means come back to each month's ice many times. Nothing else is worth its memory.
-        return (self._read_and_keep if name == "siconc_filled" else self._read)(name, month - self.first)
+        # Rolling means and validation come back to each month's ice many times. Nothing else is worth its memory.
+        return (self._read_and_keep if name in ("siconc", "siconc_filled") else self._read)(name, month - self.first)
 
     def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
         """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""

@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import functools
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
@@ -139,10 +139,12 @@ class Series:
             )
         return fingerprint(digests)
 
-    def to_dataset(self) -> xr.Dataset:
-        """Give the tables as variables `series_NAME`, each with dimensions of its own."""
+    def to_dataset(self, only: Container[str] | None = None) -> xr.Dataset:
+        """Give the tables, or `only` some, as variables `series_NAME`, each with dimensions of its own."""
         variables = {}
         for name, table in self.tables.items():
+            if only is not None and name not in only:
+                continue
             axes = {f"series_{name}_day": table.index.to_numpy(), f"series_{name}_column": list(table)}
             variables[f"series_{name}"] = xr.DataArray(table.to_numpy(), axes)
         return xr.Dataset(variables)

@@ -17,7 +17,7 @@ from ice.seaice.split import Split
 from ice.seaice.variants import Variant, Variants, distinct
 
 REFERENCE = "damped_persistence"
-ALWAYS_SCORED = ("persistence", "climatology", "anomaly_persistence", REFERENCE)
+ALWAYS_SCORED = ("persistence", "climatology", "anomaly_persistence", REFERENCE, "damped_anomaly")
 
 
 def _named(*names: str) -> list[Variant]:
@@ -71,9 +71,10 @@ class SeaIceSettings(JobSettings):
     """Months that the paper's networks and your own see. Default: 1 for the CNNs, 12 for the ConvLSTMs."""
     forecasters: Annotated[Variants, AfterValidator(distinct)] = _named("unet", REFERENCE, "recent_mean", "trend")
     """Any of unet, cnn, extent_loss_cnn, convlstm, multitask_cnn, multitask_convlstm, persistence, climatology,
-    recent_mean, trend, anomaly_persistence, damped_persistence, sarima and var; a class of your own, as FILE.py:Class
-    or package.module:Class; or a variant, which is a mapping of name, kind and any of training, window and options.
-    Climatology and the three kinds of persistence are always scored."""
+    recent_mean, trend, anomaly_persistence and damped_persistence; for extent alone, extent, damped_anomaly,
+    damped_anomaly_daily, sarima and var; a class of your own, as FILE.py:Class or package.module:Class; or a variant,
+    which is a mapping of name, kind and any of training, window and options. Climatology, the three kinds of
+    persistence and damped_anomaly are always scored."""
     prepare: Prepare = Prepare()
     training: Training = Training()
     fetch: Fetch = Fetch()

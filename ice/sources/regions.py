@@ -74,11 +74,6 @@ def regions_on(mask: xr.DataArray, x: np.ndarray, y: np.ndarray) -> dict[str, np
     return dict(zip(mask.region.to_numpy().tolist(), cells, strict=True))
 
 
-def read_regions(path: Path, x: np.ndarray, y: np.ndarray) -> dict[str, np.ndarray]:
-    """Read a mask onto the grid with these centres."""
-    return regions_on(read_mask(path), x, y)
-
-
 def _read_binary(path: Path) -> tuple[xr.DataArray, dict[int, str]]:
     size = path.stat().st_size
     if size in _BINARY:

@@ -9,6 +9,7 @@ from ice.core.errors import InputError, reading
 from ice.core.store import check_format
 from ice.seaice import kinds
 from ice.seaice.models.forecaster import FITTED_FILE, RECIPE_FILE, Forecaster
+from ice.seaice.models.stated_extent import EXTENT_FOLDER, WithStatedExtent
 from ice.seaice.recipe import Recipe
 
 _REMEDY = "Copy the whole folder again, or delete it and run `ice seaice train`"
@@ -20,7 +21,8 @@ def load_forecaster(folder: str | Path, kind: str | None = None) -> Forecaster:
     A model of your own class needs that `kind`, as `FILE.py:Class`. The folder holds no pickle and nothing that it
     names is imported, so one from someone else is safe to open.
     """
-    return load_members(member_folders(Path(folder)), kind)
+    extent = Path(folder, EXTENT_FOLDER)
+    return load_members(member_folders(Path(folder)), kind, extent if extent.exists() else None)
 
 
 def member_folders(folder: Path) -> list[Path]:
@@ -28,15 +30,21 @@ def member_folders(folder: Path) -> list[Path]:
     return members if members and not (folder / RECIPE_FILE).exists() else [folder]
 
 
-def load_members(folders: list[Path], kind: str | None = None) -> Forecaster:
-    """Open fits that differ only in their seed as one forecaster."""
+def load_members(folders: list[Path], kind: str | None = None, extent: Path | None = None) -> Forecaster:
+    """Open fits that differ only in their seed as one forecaster. It states the extent of the fit `extent`, if any."""
     from ice.seaice.models.ensemble import Ensemble  # it imports the validation, which imports this package
 
     first, *others = members = [_load(folder, kind) for folder in folders]
     for folder, member in zip(folders[1:], others, strict=True):
         if _without_seed(member.recipe) != _without_seed(first.recipe):
             raise InputError(folder, f"differs from {folders[0].name} in more than its seed", "Remove one of them")
-    return Ensemble(members) if others else first
+    forecaster = Ensemble(members) if others else first
+    if extent is None:
+        return forecaster
+    stating = _load(extent, kinds.EXTENT_FROM.get(first.recipe.kind, first.recipe.kind))
+    if (stating.recipe.cutoff, stating.recipe.leads) != (first.recipe.cutoff, first.recipe.leads):
+        raise InputError(extent, f"was not fitted together with {first.recipe.name}", _REMEDY)
+    return WithStatedExtent(forecaster, stating)
 
 
 def read_fitted(folder: Path) -> tuple[Recipe, xr.Dataset]:

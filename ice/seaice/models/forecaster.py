@@ -87,7 +87,7 @@ class Forecaster(ABC):
 
     def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
         """Predict from each of `starts`. A forecaster may share work among them, if none sees past its own start."""
-        return (self.predict(record.until(start)) for start in starts)
+        return (self.predict(record.at_start(start)) for start in starts)
 
     def combine(self, members: Sequence[Prediction]) -> Prediction:
         """Make one prediction of those of an ensemble's members: by default, their mean."""
@@ -121,7 +121,7 @@ class Forecaster(ABC):
         """Yield a `forecast` from each of `starts`, which ascend."""
         for start in starts:
             self._check(record, start)
-        for start, said in zip(starts, self.predictions(record.until(starts[-1]), starts), strict=True):
+        for start, said in zip(starts, self.predictions(record.at_start(starts[-1]), starts), strict=True):
             yield self._finished(said, record, start)
 
     def extents(self, said: Prediction, record: Record, start: int) -> dict[str, np.ndarray]:
@@ -140,9 +140,8 @@ class Forecaster(ABC):
         maps = {name: values for name in _MAP_ATTRS if (values := getattr(said, name)) is not None}
         if said.siconc is not None:
             maps["siconc"] = said.siconc.clip(0, 100)
-        extents, half_width = self.extents(said, record, start), said.half_width
-        if half_width is None and "half_width" in self.fitted:
-            half_width = self.fitted.half_width.to_numpy()[self.targets(start), leads - 1]
+        extents = self.extents(said, record, start)
+        half_width = self.half_widths(start) if said.half_width is None else said.half_width
         if half_width is not None:
             extents |= {"extent_low": extents["extent"] - half_width, "extent_high": extents["extent"] + half_width}
 
@@ -158,6 +157,16 @@ class Forecaster(ABC):
         for name, values in extents.items():
             result[name] = "lead", values.clip(min=0).astype(float), {**EXTENT_ATTRS, "long_name": _EXTENT_NAMES[name]}
         return result
+
+    def half_widths(self, start: int) -> np.ndarray | None:
+        """Give half of the extent's 90% interval by lead, from the errors on the validation years, if it has any."""
+        if "half_width" not in self.fitted:
+            return None
+        return self.fitted.half_width.to_numpy()[self.targets(start), np.arange(self.recipe.leads)]
+
+    def inputs(self, past: Record) -> dict[str, np.datetime64]:
+        """Name the time series that the extent forecast from `past` rests on, with the last day of each."""
+        return {}
 
     def targets(self, start: int) -> np.ndarray:
         """The calendar month of each lead, from 0 to 11."""

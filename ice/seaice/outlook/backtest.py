@@ -1,7 +1,7 @@
 """Forecast September's extent, with its interval, in this year and in each earlier one from its own past alone."""
 
 import datetime
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,9 @@ from scipy import special
 from ice.core import months
 from ice.seaice.outlook import references
 from ice.seaice.outlook.cases import Cases, in_earlier_years
-from ice.seaice.outlook.regression import Estimate, estimate_extent
-from ice.seaice.outlook.scores import score_backtest
+from ice.seaice.outlook.regression import Method, estimate_extent
 from ice.seaice.series import PAN_ARCTIC, Series, month_ends
+from ice.seaice.verification.extent_scores import extent_scores
 
 SEPTEMBER = 9
 START_MONTHS = (6, 7, 8, 9)  # each is forecast on its first day, from data to the day before
@@ -21,7 +21,6 @@ BACKTEST_YEARS = 20
 COVERAGE = 0.9
 ERROR_YEARS, FEWEST_ERRORS = 15, 3  # behind an interval
 
-Method = Callable[[Cases], Estimate | None]
 EXTENT = "extent"
 METHODS: dict[str, Method] = {
     EXTENT: estimate_extent,
@@ -89,6 +88,13 @@ def backtest(series: Series, years: tuple[int, int]) -> pd.DataFrame:
     keys = ["forecaster", "region", "start_month", "year"]
     ordered = shared.sort_values(keys, key=lambda column: column.map(lambda value: order.get(value, value)))
     return ordered[[*keys, "extent", "low", "high", "observed"]].reset_index(drop=True)
+
+
+def score_backtest(cases: pd.DataFrame) -> pd.DataFrame:
+    """Score each forecaster, region and start month."""
+    is_within = cases.observed.between(cases.low, cases.high)
+    covered = is_within.astype(float).where(cases.low.notna())
+    return extent_scores(cases.assign(covered=covered), ["forecaster", "region", "start_month"])
 
 
 def _on_shared_years(table: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ A few dozen years cannot settle these coefficients, so each has a normal prior: 
 d is positive, and the others are about 0. The drift is a random walk, which lets the level leave the trend.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ class Estimate(NamedTuple):
 
     extent: float
     inputs: dict[str, np.datetime64]
+
+
+Method = Callable[[Cases], Estimate | None]
 
 
 class Term(NamedTuple):

@@ -12,6 +12,7 @@ from ice.seaice.report import figures
 from ice.seaice.settings import REFERENCE
 from ice.seaice.split import Split
 from ice.seaice.verification.scores import arctic, pooled, score_summary
+from ice.seaice.verification.verifier import ARCTIC
 
 
 def report_page(
@@ -47,17 +48,38 @@ def report_page(
         forecast = hindcasts[best].siconc.sel(time=time, lead=lead).to_numpy()
         figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), best)
 
+    _extent(page, whole)
     if "scores_by_region" in tables:
-        page.heading("By region")
-        regional = pooled(errors.xs(lead, level="lead", drop_level=False), ["region", "forecaster"]).rmse.dropna()
-        shown = regional.unstack().filter(first.index[:6]).reset_index()
-        page.table(
-            "regions",
-            shown,
-            f"RMSE in percentage points at lead {lead}. scores_by_region.csv has every score and lead.",
-        )
+        _regions(page, errors.xs(lead, level="lead", drop_level=False), lead, list(first.index))
     _inputs(page, record, split)
     return page
+
+
+def _extent(page: Page, errors: pd.DataFrame) -> None:
+    page.heading("Extent")
+    scores = pooled(errors, ["forecaster", "lead"])
+    captions = {
+        "extent_rmse": "RMSE in million km². extent_scores.csv has it by start month, target month and region.",
+        "extent_rmse_detrended": "The same, with each calendar month's own line taken from forecast and observation.",
+        "extent_correlation": "The correlation of those detrended extents.",
+    }
+    order = scores.extent_rmse.groupby("forecaster").mean().sort_values().index
+    for metric, caption in captions.items():
+        if scores[metric].notna().any():
+            page.table(metric, scores[metric].unstack().add_prefix("lead ").loc[order].reset_index(), caption, 3)
+
+
+def _regions(page: Page, errors: pd.DataFrame, lead: int, order: list[str]) -> None:
+    """Tabulate the six best forecasters of concentration, and of extent, in each region. `errors` are of one lead."""
+    page.heading("By region")
+    scores = pooled(errors, ["region", "forecaster"])
+    if (of_maps := scores.rmse.dropna().unstack()).index.size > 1:
+        caption = f"RMSE in percentage points at lead {lead}. scores_by_region.csv has every score and lead."
+        page.table("regions", of_maps.filter(order).iloc[:, :6].reset_index(), caption)
+    of_extent = scores.extent_rmse.dropna().unstack()
+    with_regions = of_extent.loc[:, of_extent.drop(ARCTIC, errors="ignore").notna().any()]
+    best = with_regions.reindex([ARCTIC]).iloc[0].sort_values().index[:6]
+    page.table("regional_extent", with_regions[best].reset_index(), f"RMSE of extent in million km² at lead {lead}.", 3)
 
 
 def _on_every_case(page: Page, errors: pd.DataFrame) -> pd.DataFrame:

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from ice.seaice.verification.extent_scores import detrended_products, detrended_scores, extent_scores
 from ice.seaice.verification.verifier import ARCTIC
 
-FEWEST_YEARS_TO_DETREND = 4
-ROUNDING = 1e-4  # million km²: a smaller departure from a line is the rounding of single precision
 HEADLINE_METRICS = [
     "rmse",
     "rmse_all_cells",
@@ -23,7 +22,7 @@ _SUMS = ["cells", "all_cells", "observed", "squared", "squared_raw", "absolute",
 
 
 def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """A column for each metric, pooled over cells and cases, unweighted. It is NaN where it does not apply."""
+    """Give a column for each metric, pooled over cells and cases, unweighted. It is NaN where it does not apply."""
     cases = errors.reindex(columns=[*_SUMS, "extent", "map_extent", "observed_extent", "covered"]).reset_index()
     cases = cases.assign(
         year=cases.time.dt.year,
@@ -31,8 +30,11 @@ def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         extent_squared=(cases.extent - cases.observed_extent) ** 2,
         map_extent_squared=(cases.map_extent - cases.observed_extent) ** 2,
     )
-    groups = cases.join(_detrended_products(cases)).groupby(by, sort=False)
+    lines = ["forecaster", "lead", "region", "month"]  # each has its own trend through the years
+    detrended = detrended_products(cases.assign(observed=cases.observed_extent), lines)
+    groups = cases.join(detrended).groupby(by, sort=False)
     mean = groups.mean(numeric_only=True)
+    extent_rmse_detrended, extent_correlation = detrended_scores(mean)
     rmse, extent_rmse = np.sqrt(mean.squared / mean.cells), np.sqrt(mean.extent_squared)
     scores = {
         "rmse": rmse,
@@ -49,7 +51,8 @@ def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         "extent_rmse": extent_rmse,
         "extent_nrmse": extent_rmse / mean.observed_extent,
         "map_extent_rmse": np.sqrt(mean.map_extent_squared),
-        "extent_correlation": mean.both / np.sqrt(mean.forecast_alone * mean.observed_alone),
+        "extent_rmse_detrended": extent_rmse_detrended,
+        "extent_correlation": extent_correlation,
         "coverage": mean.covered,
         "months": groups.size(),
         "extent_months": groups.extent_squared.count(),
@@ -57,37 +60,36 @@ def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return pd.DataFrame(scores).replace([np.inf, -np.inf], np.nan)
 
 
-def _detrended_products(cases: pd.DataFrame) -> pd.DataFrame:
-    """Products of forecast and observed extent, each less its own line through the years of that calendar month."""
-    known = cases.dropna(subset=["extent", "observed_extent"])
-    keys = [known[key] for key in ("forecaster", "lead", "region", "month")]
-    centred = known[["year", "extent", "observed_extent"]].astype(float)
-    centred -= centred.groupby(keys).transform("mean")
-    slopes = centred.mul(centred.year, axis=0).groupby(keys).transform("sum")
-    left = centred - slopes.div(slopes.year, axis=0).mul(centred.year, axis=0)
-    left = left.mask(left.abs() < ROUNDING, 0.0)[known.groupby(keys).year.transform("size") >= FEWEST_YEARS_TO_DETREND]
-    return pd.DataFrame(
-        {
-            "both": left.extent * left.observed_extent,
-            "forecast_alone": left.extent**2,
-            "observed_alone": left.observed_extent**2,
-        }
+def extent_score_table(errors: pd.DataFrame) -> pd.DataFrame:
+    """Score extent over the years by `forecaster, region, start_month, target_month, lead`.
+
+    A forecast is issued on the first day of its start month, so lead 1 has the same start and target.
+    """
+    cases = errors.reindex(columns=["extent", "observed_extent", "covered"]).reset_index()
+    cases = cases.assign(
+        observed=cases.observed_extent,
+        year=cases.time.dt.year,
+        target_month=cases.time.dt.month,
+        start_month=(cases.time.dt.month - cases.lead) % 12 + 1,
     )
+    keys = ["forecaster", "region", "start_month", "target_month", "lead"]
+    return extent_scores(cases, keys).sort_values([*keys[:3], "lead"], ignore_index=True)
 
 
 def arctic(errors: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of the whole grid."""
     return errors.xs(ARCTIC, level="region", drop_level=False)
 
 
 def score_table(errors: pd.DataFrame, *by: str) -> pd.DataFrame:
-    """The columns `forecaster, lead`, those of `by`, then `metric, value`."""
+    """Give the columns `forecaster, lead`, those of `by`, then `metric, value`."""
     keys = ["forecaster", "lead", *by]
     table = pooled(errors if "region" in by else arctic(errors), keys).sort_index()
     return table.rename_axis(columns="metric").stack().dropna().rename("value").reset_index()
 
 
 def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
-    """The main metrics of `score_table` as columns, best first within each lead."""
+    """Give the main metrics of `score_table` as columns, best first within each lead."""
     wide = scores.pivot(index=["forecaster", "lead"], columns="metric", values="value").filter(HEADLINE_METRICS)
     return (
         wide.astype({"months": int, "extent_months": int})

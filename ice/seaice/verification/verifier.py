@@ -11,6 +11,7 @@ from ice.core.errors import InputError
 from ice.core.grids.regrid import fill_from_nearest
 from ice.seaice.extent import ICE_EDGE, map_extent
 from ice.seaice.record import Record
+from ice.seaice.series import month_ends
 
 ARCTIC = "all"
 MOST_UNFORECAST = 0.05  # of the observed water, which another group's land mask may cover
@@ -26,26 +27,38 @@ class Verifier:
         self.cells = [np.arange(self.area.size), *map(np.flatnonzero, regions.values())]  # of each
 
     def errors(self, forecasts: Mapping[str, xr.Dataset], targets: list[int]) -> pd.DataFrame:
-        """A row for each `forecaster`, target `time`, `lead` and `region` that has a forecast."""
-        rows = {}
+        """Give a row for each `forecaster`, target `time`, `lead` and `region` that has a forecast."""
+        rows: dict[tuple, dict[str, float]] = {}
         for month, time in zip(targets, months.to_times(targets), strict=True):
             observed = self.record.read("siconc", month)
             for name, data in forecasts.items():
-                if time in data.indexes["time"]:
-                    own = data.sel(time=time).load()
-                    for place, lead in enumerate(own.lead.to_numpy().tolist()):
-                        case = {
-                            str(key): values.to_numpy()[place] for key, values in own.items() if "lead" in values.dims
-                        }
-                        for region, sums in zip(
-                            self.regions, self._case(case, observed, month, data.attrs), strict=False
-                        ):
-                            rows[name, time, lead, region] = sums
+                if time not in data.indexes["time"]:
+                    continue
+                step = data.indexes["time"].get_loc(time)
+                variables = {str(key): values for key, values in data.variables.items() if "lead" in values.dims}
+                by_lead = {key: values.isel(time=step, missing_dims="ignore") for key, values in variables.items()}
+                arrays = {key: values.to_numpy() for key, values in by_lead.items()}
+                regions = {values.attrs["region"]: key for key, values in variables.items() if "region" in values.attrs}
+                for place, lead in enumerate(arrays["lead"].tolist()):
+                    case = {key: values[place] for key, values in arrays.items()}
+                    by_region = dict(zip(self.regions, self._case(case, observed, month, data.attrs), strict=False))
+                    by_region |= self._stated({region: float(case[key]) for region, key in regions.items()}, month)
+                    rows |= {(name, time, lead, region): sums for region, sums in by_region.items()}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["forecaster", "time", "lead", "region"])
+
+    def _stated(self, extents: Mapping[str, float], month: int) -> dict[str, dict[str, float]]:
+        """Pair the extents that a forecaster states for regions with those of the record's series."""
+        rows = {}
+        for region, extent in extents.items():
+            truth = self.record.all_series.values_on("extent", [region], month_ends([month])).item()
+            if not np.isnan(extent + truth):
+                rows[region] = {"extent": extent, "observed_extent": truth}
+        return rows
 
     def _case(
         self, case: dict[str, np.ndarray], observed: np.ndarray, month: int, attrs: Mapping
     ) -> list[dict[str, float]]:
+        """Give one forecast's sums for the whole grid and, if it has a map, for each region of the mask."""
         stated, truth = float(case.get("extent", np.nan)), float(self.record.read("extent", month))
         if "siconc" not in case or np.isnan(case["siconc"]).all():
             return [] if np.isnan(stated) else [{"extent": stated, "observed_extent": truth, **_covered(case, truth)}]
@@ -65,7 +78,7 @@ class Verifier:
         return rows
 
     def _sums(self, whole: dict[str, np.ndarray], observed: np.ndarray, cells: np.ndarray) -> dict[str, float]:
-        """Over these cells of the flattened grid."""
+        """Sum the errors over these cells of the flattened grid."""
         maps = {name: values.take(cells) for name, values in whole.items()}
         actual, area = observed.take(cells).astype(float), self.area.take(cells) / 1e6
         error, ice, forecast_ice = maps["siconc"] - actual, actual >= ICE_EDGE, maps["siconc"] >= ICE_EDGE

@@ -8,14 +8,15 @@ from ice.core.errors import InputError
 from ice.core.files import find_files
 from ice.core.store import Store, fingerprint, signatures
 from ice.report.tables import labelled
+from ice.seaice import kinds
 from ice.seaice.extent import fit_offset
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.seaice.verification.comparison import comparison_table, skill_table
-from ice.seaice.verification.scores import score_table
+from ice.seaice.verification.scores import extent_score_table, score_table
 from ice.seaice.verification.verifier import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
-from ice.sources.regions import read_regions
+from ice.sources.regions import regions_on
 from ice.stages.seaice.hindcasts import write_hindcasts
 from ice.stages.workspace import REPORT
 from ice.stages.workspace.results import is_stale, write_csv, write_page
@@ -24,9 +25,10 @@ SCORES = "scores.csv"
 
 
 def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> None:
+    """Bring the hindcasts up to date, score them beside other groups' files, and write the tables and the page."""
     targets, grid = record.within(settings.periods.test), record.cube
-    other_files, mask = find_files(settings.evaluate.others or [], (".nc",)), settings.data.regions
-    regions = read_regions(mask, grid.x.to_numpy(), grid.y.to_numpy()) if mask else {}
+    other_files, mask = find_files(settings.evaluate.others or [], (".nc",)), record.series.mask
+    regions = {} if mask is None else regions_on(mask, grid.x.to_numpy(), grid.y.to_numpy())
     with ExitStack() as stack:
         others: dict[str, xr.Dataset] = {}
         for path in other_files:
@@ -34,7 +36,7 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
                 raise InputError(path, "has the name of another forecaster", "Rename it: its name labels its scores")
             others[path.stem] = stack.enter_context(open_forecasts(path, grid))
         names = write_hindcasts(settings, record, store)
-        inputs = signatures([*other_files, *filter(None, [mask])])
+        inputs = signatures(other_files)
         made_from = fingerprint(
             list(map(store.fingerprint_of, names.values())), settings.periods, inputs, record.fingerprint()
         )
@@ -47,7 +49,9 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
             name: stack.enter_context(xr.open_dataset(store.path(path))) for name, path in names.items()
         }
         verifier = Verifier(record, fit_offset(record.until(settings.periods.before_test).cube), regions)
-        errors = on_shared_cases(verifier.errors(ours | others, targets), list(ours))
+        # A gap in a series must not cost the forecasters of maps their cases.
+        on_maps = [variant.name for variant in settings.variants if variant.kind not in kinds.ON_SERIES]
+        errors = on_shared_cases(verifier.errors(ours | others, targets), on_maps)
         for name in others.keys() - set(errors.index.unique("forecaster")):
             raise InputError(
                 others[name].attrs["path"],
@@ -58,10 +62,11 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         tables = {
             "scores": score_table(errors),
             "scores_by_month": score_table(errors, "month"),
+            "extent_scores": extent_score_table(errors),
             "skill": skill_table(comparisons),
             "comparisons": comparisons,
         }
-        if regions:
+        if len(errors.index.unique("region")) > 1:
             tables["scores_by_region"] = score_table(errors, "region")
         page = report_page(errors, tables, ours, record, settings.periods)
         store.discard("scores_by_region.csv")

@@ -36,7 +36,12 @@ class Fit:
         return f"fits/{self.recipe.name}/{self.recipe.cutoff}/seed{self.recipe.training.seed}"
 
 
-Members = Sequence[Fit]  # the fits of one forecaster and cut-off, which differ in their seed
+# The fits of one forecaster and cut-off: one for each seed and then, if it states another's extent, that one's.
+Members = Sequence[Fit]
+
+
+def seeds_of(members: Members) -> Members:
+    return [fit for fit in members if fit.kind == members[0].kind]
 
 
 def seen_by(kind: str, record: Record) -> Record:
@@ -47,11 +52,16 @@ def seen_by(kind: str, record: Record) -> Record:
 def members_of(variant: Variant, cutoff: int, settings: SeaIceSettings, record: Record) -> Members:
     data = seen_by(variant.kind, record.until(cutoff)).fingerprint()
     recipes = settings.recipes(variant, cutoff)
-    return [Fit(variant.kind, recipe, fingerprint(recipe.identity, data)) for recipe in recipes]
+    fits = [Fit(variant.kind, recipe, fingerprint(recipe.identity, data)) for recipe in recipes]
+    if stating := kinds.EXTENT_FROM.get(variant.kind):
+        fits += members_of(Variant.model_validate(stating), cutoff, settings, record)
+    return fits
 
 
 def open_members(members: Members, store: Store) -> Forecaster:
-    return load_members([store.path(fit.name) for fit in members], members[0].kind)
+    seeds = [store.path(fit.name) for fit in seeds_of(members)]
+    extent = store.path(members[-1].name) if len(members) > len(seeds) else None
+    return load_members(seeds, members[0].kind, extent)
 
 
 class JobRecord:

@@ -1,6 +1,8 @@
 """Issue forecasts: from fits that end at the start or, with no split, from models that were copied in."""
 
+import datetime
 import functools
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,13 +14,17 @@ from ice.core.store import Store, content_fingerprint, fingerprint
 from ice.seaice import kinds
 from ice.seaice.forecast_files import issued_forecast
 from ice.seaice.models import load_forecaster
+from ice.seaice.models.extent import SeriesForecaster
 from ice.seaice.models.forecaster import Forecaster
+from ice.seaice.models.stated_extent import WithStatedExtent
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.seaice.variants import Variant
 from ice.stages.seaice.fits import make_fits, open_members
 from ice.stages.seaice.training import forecast_fits, forecast_start
 from ice.stages.workspace.results import is_stale
+
+log = logging.getLogger(__name__)
 
 # For each forecaster's name: a fingerprint of its model, and the function that opens it.
 Models = dict[str, tuple[object, Callable[[], Forecaster]]]
@@ -27,13 +33,15 @@ Models = dict[str, tuple[object, Callable[[], Forecaster]]]
 def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> list[Path]:
     start = _checked_start(settings, record)
     models = _fitted(settings, record, store) if settings.split else _copied(settings, store, start)
-    data, month = record.until(start).fingerprint(), months.label(start + 1)
+    past = record.until_day(_last_day(settings, record, start))
+    data, month = past.fingerprint(), months.label(start + 1)
     for name, (model, open_model) in models.items():
         result, made_from = f"forecasts/{name}-{month}", fingerprint(name, model, data, settings.forecast.allow_gaps)
         if is_stale(store, f"{result}.nc", made_from):
             forecaster = open_model()
             _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
-            _write(issued_forecast(forecaster, record, start), record, store, result, made_from)
+            _check_series(forecaster, past)
+            _write(issued_forecast(forecaster, past, start), record, store, result, made_from)
     _discard_others(set(models), month, store)
     return [store.path(f"forecasts/{name}-{month}.nc") for name in models]
 
@@ -48,6 +56,15 @@ def _checked_start(settings: SeaIceSettings, record: Record) -> int:
         fault = f"has no map for {months.label(start)}, from which the forecast starts"
         raise InputError("data.concentration", fault, "Add that month, or set another forecast.start")
     return start
+
+
+def _last_day(settings: SeaIceSettings, record: Record, start: int) -> datetime.date:
+    """Give the last day of data to use. By default the daily series may run on into the month after the maps."""
+    if settings.forecast.start:
+        return settings.forecast.start
+    first, last = months.last_day(start), months.last_day(start + 1) - datetime.timedelta(days=1)
+    days = record.series.daily_extent.index
+    return min(max(first, days[-1].date()), last) if len(days) else first
 
 
 def _fitted(settings: SeaIceSettings, record: Record, store: Store) -> Models:
@@ -107,6 +124,17 @@ def _check_inputs(forecaster: Forecaster, record: Record, start: int, allow_gaps
             raise InputError(
                 "data.extent_index", fault, "Give it as in training and up to date, or set an earlier forecast.start"
             )
+
+
+def _check_series(forecaster: Forecaster, past: Record) -> None:
+    """Refuse a forecast from series that would be blank, and say so if maps must do without one."""
+    name = forecaster.recipe.name
+    if isinstance(forecaster, SeriesForecaster) and not forecaster.inputs(past):
+        fault = f"has no extent in the month to {past.last_day}, or too few earlier years, for {name}"
+        raise InputError("data", fault, "Bring the Index up to date, or set an earlier forecast.start")
+    if isinstance(forecaster, WithStatedExtent) and not forecaster.inputs(past):
+        source = forecaster.fitted.attrs["extent_source"]
+        log.warning("%s states its maps' own extent, as that of %s is too short or not up to date", name, source)
 
 
 def _write(forecast: xr.Dataset, record: Record, store: Store, result: str, made_from: str) -> None:

@@ -62,7 +62,7 @@ def _pieces(name: str, refits: list[Members], record: Record, targets: list[int]
         starts = [start for start in range(cutoff, end) if any(0 < target - start <= recipe.leads for target in own)]
         if starts:
             fits = [fit.made_from for fit in members]
-            made_from = fingerprint(fits, starts, own, seen_by(members[0].kind, record.until(own[-1])).fingerprint())
+            made_from = fingerprint(fits, starts, own, seen_by(members[-1].kind, record.until(own[-1])).fingerprint())
             stored_as = name if is_whole else f"fits/{recipe.name}/{recipe.cutoff}/hindcast.nc"
             pieces.append(Piece(stored_as, members, starts, own, made_from, is_whole))
     return pieces

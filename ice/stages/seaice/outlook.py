@@ -14,7 +14,7 @@ from ice.report.tables import labelled
 from ice.seaice.outlook.backtest import SEPTEMBER, Results, coming_september, make_outlook
 from ice.seaice.outlook.cases import FEWEST_YEARS, OLDEST_ICE
 from ice.seaice.outlook.fields import fitting_years, outlook_fields
-from ice.seaice.record import Record, last_whole_month
+from ice.seaice.record import Record
 from ice.seaice.series import PAN_ARCTIC, Series
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
@@ -35,8 +35,8 @@ def write_outlook(settings: SeaIceSettings) -> Path:
     if settings.data.concentration:
         prepare(settings)
     with workspace(settings, "outlook") as store:
-        given = read_series(settings.data)
-        record = Record(current_record(settings.data, store).cube, given) if settings.data.concentration else None
+        record = current_record(settings.data, store) if settings.data.concentration else None
+        given = record.series if record else read_series(settings.data)
         made_from = fingerprint((record or given).fingerprint(), settings.outlook)
         if is_stale(store, PAGE, made_from):
             series = record.all_series if record else given
@@ -88,7 +88,7 @@ def _write(results: Results, record: Record | None, store: Store, made_from: str
 def _fields(record: Record, results: Results) -> xr.Dataset | None:
     """The map of probability, if the maps reach to within a month of the start and have enough earlier years."""
     past, target = record.until_day(results.start), months.number(coming_september(results.start), SEPTEMBER)
-    if not past.observed or past.last < last_whole_month(results.start) - 1 or not fitting_years(past, target):
+    if not past.observed or past.last < months.last_whole(results.start) - 1 or not fitting_years(past, target):
         log.warning("data.concentration ends too long before %s or has too few years for %s", results.start, FIELDS)
         return None
     return outlook_fields(past, target, results.outlook.set_index("region").extent[PAN_ARCTIC])

@@ -7,10 +7,11 @@ from ice.core.errors import InputError
 from ice.core.store import Store, fingerprint
 from ice.report.tables import labelled
 from ice.seaice.models import read_fitted
+from ice.seaice.models.stated_extent import EXTENT_FOLDER
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.seaice.variants import Variant
-from ice.stages.seaice.fits import Members, make_fits, members_of
+from ice.stages.seaice.fits import Members, make_fits, members_of, seeds_of
 from ice.stages.workspace.results import is_stale, write_csv
 
 VALIDATION = "validation.csv"
@@ -68,8 +69,11 @@ def _export(members: Members, name: str, store: Store) -> None:
     made_from = fingerprint([fit.made_from for fit in members])
     if is_stale(store, name, made_from):
         with store.writing(name, made_from) as draft:
-            for source in (store.path(fit.name) for fit in members):
-                shutil.copytree(source, draft / source.name if len(members) > 1 else draft)
+            seeds = seeds_of(members)
+            for source in (store.path(fit.name) for fit in seeds):
+                shutil.copytree(source, draft / source.name if len(seeds) > 1 else draft)
+            for fit in members[len(seeds) :]:
+                shutil.copytree(store.path(fit.name), draft / EXTENT_FOLDER)
 
 
 def _write_ranking(first_fits: dict[str, Members], store: Store, generated: bool) -> None:
@@ -78,6 +82,9 @@ def _write_ranking(first_fits: dict[str, Members], store: Store, generated: bool
     if is_stale(store, VALIDATION, made_from):
         from ice.seaice.verification.validation import mean_of_members, ranking  # SciPy's optimiser is slow to import
 
-        fitted = {name: [read_fitted(store.path(fit.name))[1] for fit in fits] for name, fits in first_fits.items()}
+        fitted = {
+            name: [read_fitted(store.path(fit.name))[1] for fit in seeds_of(members)]
+            for name, members in first_fits.items()
+        }
         table = ranking({name: mean_of_members(members) for name, members in fitted.items()})
         write_csv(store, VALIDATION, made_from, labelled(table, generated))

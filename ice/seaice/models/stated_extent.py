@@ -1,0 +1,64 @@
+"""A forecaster of maps whose stated extent comes from the `extent` forecaster, with its maps made to agree."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ice.seaice.agreement import with_edge_at
+from ice.seaice.extent import ICE_EDGE
+from ice.seaice.models.forecaster import Forecaster, Prediction
+from ice.seaice.record import Record
+
+EXTENT_FOLDER = "extent"  # within the saved model of the maps
+
+
+class WithStatedExtent(Forecaster):
+    """Forecasts as `maps` does, but moves each ice edge along its chances until the map has the extent of `extent`.
+
+    At a lead for which `extent` has no forecast, the maps keep their own extent and interval.
+    """
+
+    def __init__(self, maps: Forecaster, extent: Forecaster) -> None:
+        super().__init__(maps.recipe, maps.fitted)
+        self.maps, self.extent = maps, extent
+        self.window, self.uses_recent_mean = maps.window, maps.uses_recent_mean
+
+    @property
+    def seeds(self) -> list[int]:
+        return self.maps.seeds
+
+    def lacks(self, record: Record, start: int) -> list[int]:
+        return self.maps.lacks(record, start)
+
+    def inputs(self, past: Record) -> dict[str, np.datetime64]:
+        return self.extent.inputs(past)
+
+    def predict(self, past: Record) -> Prediction:
+        return next(self.predictions(past, [past.last]))
+
+    def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
+        streams = self.maps.predictions(record, starts), self.extent.predictions(record, starts)
+        for start, own, stated in zip(starts, *streams, strict=True):
+            yield self._agreeing(own, np.asarray(stated.extent).clip(min=0), record.read("pole_hole", start), start)
+
+    def _agreeing(self, own: Prediction, stated: np.ndarray, pole_hole: np.ndarray, start: int) -> Prediction:
+        is_stated = ~np.isnan(stated)
+        cell_area = self.fitted.cell_area.to_numpy()
+        seen_area = cell_area * (self.fitted.ocean.to_numpy() & ~pole_hole)
+        seen_extent = stated - self.offsets(start) - cell_area[pole_hole].sum() / 1e6
+        probability = np.array(own.probability)
+        for index in np.flatnonzero(is_stated):
+            probability[index] = with_edge_at(probability[index], seen_area, seen_extent[index])
+
+        raw = np.asarray(own.siconc_raw)
+        siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
+        widths = [forecaster.half_widths(start) for forecaster in (self.extent, self.maps)]
+        half_width = widths[1] if widths[0] is None or widths[1] is None else np.where(is_stated, *widths)
+        extent = np.where(is_stated, stated, np.asarray(own.extent))
+        return replace(own, siconc=siconc, probability=probability, extent=extent, half_width=half_width)
+
+    def save(self, folder: Path) -> None:
+        self.maps.save(folder)
+        self.extent.save(folder / EXTENT_FOLDER)
