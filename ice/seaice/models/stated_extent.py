@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import xarray as xr
 
 from ice.seaice.agreement import with_edge_at
 from ice.seaice.extent import ICE_EDGE
@@ -12,17 +13,20 @@ from ice.seaice.models.forecaster import Forecaster, Prediction
 from ice.seaice.record import Record
 
 EXTENT_FOLDER = "extent"  # within the saved model of the maps
+FAR_BETTER = 0.75  # as a ratio of RMSEs
 
 
 class WithStatedExtent(Forecaster):
     """Forecasts as `maps` does, but moves each ice edge along its chances until the map has the extent of `extent`.
 
-    At a lead for which `extent` has no forecast, the maps keep their own extent and interval.
+    The maps keep their own extent and interval at a lead for which `extent` has no forecast, or at which theirs
+    was far better on the validation years, as it may be with a predictor that only they see.
     """
 
     def __init__(self, maps: Forecaster, extent: Forecaster) -> None:
         super().__init__(maps.recipe, maps.fitted)
         self.maps, self.extent = maps, extent
+        self.keeps_own = _is_far_better(maps, extent)  # by lead
         self.window, self.uses_recent_mean = maps.window, maps.uses_recent_mean
 
     @property
@@ -33,7 +37,7 @@ class WithStatedExtent(Forecaster):
         return self.maps.lacks(record, start)
 
     def inputs(self, past: Record) -> dict[str, np.datetime64]:
-        return self.extent.inputs(past)
+        return {} if self.keeps_own.all() else self.extent.inputs(past)
 
     def predict(self, past: Record) -> Prediction:
         return next(self.predictions(past, [past.last]))
@@ -44,7 +48,7 @@ class WithStatedExtent(Forecaster):
             yield self._agreeing(own, np.asarray(stated.extent).clip(min=0), record.read("pole_hole", start), start)
 
     def _agreeing(self, own: Prediction, stated: np.ndarray, pole_hole: np.ndarray, start: int) -> Prediction:
-        is_stated = ~np.isnan(stated)
+        is_stated = ~np.isnan(stated) & ~self.keeps_own
         cell_area = self.fitted.cell_area.to_numpy()
         seen_area = cell_area * (self.fitted.ocean.to_numpy() & ~pole_hole)
         seen_extent = stated - self.offsets(start) - cell_area[pole_hole].sum() / 1e6
@@ -62,3 +66,12 @@ class WithStatedExtent(Forecaster):
     def save(self, folder: Path) -> None:
         self.maps.save(folder)
         self.extent.save(folder / EXTENT_FOLDER)
+
+
+def _is_far_better(maps: Forecaster, extent: Forecaster) -> np.ndarray:
+    """Compare the two's errors of extent at each lead, on the validation cases that both have."""
+    if "validation_error" not in maps.fitted or "validation_error" not in extent.fitted:
+        return np.zeros(maps.recipe.leads, bool)
+    own, other = xr.align(maps.fitted.validation_error, extent.fitted.validation_error)
+    squares = [(errors**2).where(own.notnull() & other.notnull()).sum("validation_start") for errors in (own, other)]
+    return np.asarray(squares[0] < FAR_BETTER**2 * squares[1])

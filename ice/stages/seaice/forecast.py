@@ -132,7 +132,7 @@ def _check_series(forecaster: Forecaster, past: Record) -> None:
     if isinstance(forecaster, SeriesForecaster) and not forecaster.inputs(past):
         fault = f"has no extent in the month to {past.last_day}, or too few earlier years, for {name}"
         raise InputError("data", fault, "Bring the Index up to date, or set an earlier forecast.start")
-    if isinstance(forecaster, WithStatedExtent) and not forecaster.inputs(past):
+    if isinstance(forecaster, WithStatedExtent) and not forecaster.extent.inputs(past):
         source = forecaster.fitted.attrs["extent_source"]
         log.warning("%s states its maps' own extent, as that of %s is too short or not up to date", name, source)
 

@@ -20,6 +20,7 @@ from ice.synthetic.seaice import generate_record
 LEADS = 3
 SPLIT = {"train": [2001, 2005], "validation": [2006, 2006], "test": [2007, 2008], "refit": 1}
 ALIKE = {"cnn", "convlstm", "multitask_cnn"}  # their code is that of the other networks
+NEED_DAYS = {"damped_anomaly_daily"}  # test_outlook.py cuts the daily series
 
 
 def hindcast(folder, altered_after):
@@ -38,7 +39,7 @@ def hindcast(folder, altered_after):
         split=SPLIT,
         leads=LEADS,
         window=3,
-        forecasters=sorted(kinds.BUILT_IN.keys() - ALIKE),
+        forecasters=sorted(kinds.BUILT_IN.keys() - ALIKE - NEED_DAYS),
         training={"epochs": 1, "batch_size": 32, "precision": "float32"},
         forecast={"refit": False},
     )
