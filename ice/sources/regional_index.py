@@ -75,7 +75,7 @@ def _read_quantity(book: pd.ExcelFile, quantity: str, path: Path) -> pd.DataFram
         sheet = next((name for name in book.sheet_names if _letters(name).startswith(_letters(sea + quantity))), None)
         if sheet is None:
             raise InputError(path, f"has no sheet '{sea}-{quantity}-km^2'", _REMEDY)
-        columns[sea] = _read_sheet(book.parse(sheet, header=None), f"{path}, sheet '{sheet}'")
+        columns[sea] = _read_sheet(pd.read_excel(book, sheet, header=None), f"{path}, sheet '{sheet}'")
     return pd.concat(columns, axis=1, sort=True)
 
 
