@@ -68,6 +68,11 @@ class Recipe(Section):
         return {"kind": given.get("name"), "cutoff": f"{given['test_from'] - 1}-12", **kept}
 
     @property
+    def label(self) -> str:
+        """The fit's name in logs and on the dashboard."""
+        return f"{self.name}-{self.cutoff}-seed{self.training.seed}"
+
+    @property
     def last(self) -> int:
         """The cut-off as a month's number."""
         return months.parse(self.cutoff)

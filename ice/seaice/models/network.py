@@ -76,7 +76,7 @@ class NetworkForecaster(Learned):
         schedule = self.schedule(pair_gap=self.usual_pair_gap() if given is None else given)
         training, validation = examples(recipe.train), examples(recipe.validation)
         with seeded(recipe.training.seed):  # for dropout
-            history = fit(self.loss(), training, validation, schedule, group, checkpoints / "state.pt", recipe.name)
+            history = fit(self.loss(), training, validation, schedule, group, checkpoints / "state.pt", recipe.label)
         self.keep_history(history)
         self.fitted = self.fitted.assign(validate(self, past))
         return self

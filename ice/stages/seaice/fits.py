@@ -89,9 +89,9 @@ def make_fits(fits: Iterable[Fit], settings: SeaIceSettings, record: Record, sto
             network, past = _network_class(fit), record.until(fit.recipe.last)
             for years in (fit.recipe.train, fit.recipe.validation):  # refuse years with no examples before any work
                 network.starts(network.completed(fit.recipe), past, years)
-            jobs.append(Job(_job_name(fit), work, trains=True, small=network.is_small))
+            jobs.append(Job(fit.recipe.label, work, trains=True, small=network.is_small))
         else:
-            jobs.append(Job(_job_name(fit), work))
+            jobs.append(Job(fit.recipe.label, work))
     return run_jobs(jobs, settings, store)
 
 
@@ -102,10 +102,6 @@ def run_jobs(jobs: list[Job], settings: SeaIceSettings, store: Store) -> list[Ex
     backend, logs = settings.training.backend, store.path(RAY_LOGS)
     with scheduler(settings.workers, store.drafts, backend, logs, settings.ray_address) as workers:
         return list(workers.run(jobs).values())
-
-
-def _job_name(fit: Fit) -> str:
-    return fit.name.removeprefix("fits/").replace("/", "-")
 
 
 def _network_class(fit: Fit) -> "type[Learned]":
