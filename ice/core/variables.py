@@ -106,3 +106,4 @@ ICE_PREDICTORS = {
     "tos": Variable("sea surface temperature", "K", 240, (260, 320), mean=(265, 295)),
 }
 PRECIPITATION = Variable("precipitation", "kg m-2 s-1", 0, (0, 3e-3), mean=(0.3 * MM_A_DAY, 7 * MM_A_DAY))
+DEW_POINT = Variable("dew point", "K", 150, (220, 320), mean=(215, 300))

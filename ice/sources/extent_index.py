@@ -61,7 +61,7 @@ def _joined(tables: list[Table], date_format: str) -> pd.Series:
     if not (twice := rows[rows.duplicated("date", keep=False)]).empty:
         first, second = twice.head(2).itertuples()
         fault = f"gives {second.extent} for {second.date:{date_format}}, but {first.path} gives {first.extent}"
-        raise InputError(second.path, fault, "Keep one version of the Index")
+        raise InputError(second.path, fault, "Keep one version of the Index, with one row for each date")
     return rows.set_index("date").extent
 
 

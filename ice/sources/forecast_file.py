@@ -1,26 +1,32 @@
-"""Another group's forecasts, laid out as ice's hindcasts are."""
+"""Read another group's forecasts, laid out as ice's hindcasts are."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError, reading
-from ice.core.variables import conversion
+from ice.core.units import conversion
+from ice.sources.concentration.plausibility import LARGEST_FRACTION
 from ice.sources.extent_index import LARGEST_EXTENT
+from ice.sources.io.netcdf import opened
+from ice.sources.io.tables import without_codes
 
 _MAP_DIMS = ("time", "lead", "y", "x")
 
 
 @contextmanager
 def open_forecasts(path: Path, grid: xr.Dataset) -> Iterator[xr.Dataset]:
-    """Lazily, over (time, lead, ...) on `grid`, with `time` the first day of the target month.
+    """Open them lazily, over (time, lead, ...) on `grid`, with `time` the first day of the target month.
 
     `siconc` keeps its own units, and the attribute `to_percent` is the factor from them.
     """
+    with opened(path):  # which refuses a truncated file
+        pass
     with reading(path, "NetCDF"):
         file = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
     with file:
@@ -38,12 +44,33 @@ def open_forecasts(path: Path, grid: xr.Dataset) -> Iterator[xr.Dataset]:
         data = data.assign_coords(time=months.to_times(months.from_times(data.time)), lead=data.lead.astype(int))
         if not (data.indexes["time"].is_unique and data.indexes["lead"].is_unique):
             raise InputError(path, "has a month or a lead twice", "Give each once")
+        for name in {"extent", "extent_low", "extent_high"} & wanted.keys():
+            data[name] = _without_codes(data[name])
         if "extent" in data and (data.extent > LARGEST_EXTENT).any():
             raise InputError(path, "has too large an extent", "Give it in million km²")
         if "x" in data.dims:
             data = _on_grid(data, grid, path)
         factor = conversion(data.siconc.attrs.get("units", ""), "%", path)[0] if "siconc" in data else 1
+        if "siconc" in data:
+            _check_percent(data.siconc, factor, path)
         yield data.transpose(*_MAP_DIMS, missing_dims="ignore").assign_attrs(to_percent=factor, path=str(path))
+
+
+def _without_codes(extent: xr.DataArray) -> xr.DataArray:
+    values = without_codes(pd.Series(extent.to_numpy().ravel(), dtype=float))
+    return extent.copy(data=values.to_numpy().reshape(extent.shape))
+
+
+def _check_percent(siconc: xr.DataArray, factor: float, path: Path) -> None:
+    """Refuse a fraction that is labelled as percent. The first map that has ice nearly always settles it."""
+    peak = 0.0
+    for step in range(siconc.sizes["time"]):
+        peak = np.fmax.reduce(siconc.isel(time=step).to_numpy() * factor, None, initial=peak)
+        if peak > LARGEST_FRACTION:
+            return
+    if peak > 0:
+        fault = f"has no concentration above {peak:.3g}%, as if it were a fraction"
+        raise InputError(path, fault, "Correct its units: '1' for a fraction, '%' for percent")
 
 
 def _on_grid(data: xr.Dataset, grid: xr.Dataset, path: Path) -> xr.Dataset:

@@ -68,16 +68,17 @@ def _averaged(file: netCDF4.Dataset, axis: TimeAxis) -> list[range | None]:
     """
     time = file["time"]
     bounds = file.variables.get(getattr(time, "bounds", "time_bnds"))
-    if bounds is None or not axis.has_bounds:
+    is_of_days = _RESOLUTIONS.get(attribute(file, "time_coverage_resolution")) is Period.DAY
+    if bounds is None or not (axis.has_bounds or is_of_days):
         return [None] * len(axis.months)
-    edges = axis.calendar.days(floats(bounds[...]).reshape(-1, 2), getattr(bounds, "units", time.units))
+    edges = axis.calendar.days(np.nan_to_num(floats(bounds[...])).reshape(-1, 2), getattr(bounds, "units", time.units))
     edges -= axis.calendar.start_of(axis.months)[:, None]
     ends_on_last_date = "cdo" in attribute(file, "history") and "ice_conc" not in file.variables
     found: list[range | None] = []
-    for (start, end), length in zip(edges, axis.calendar.length_of(axis.months), strict=True):
-        if not 0 <= start < end <= length + 1:
-            found.append(range(1, 2) if axis.period is Period.DAYS else None)
-            continue
-        last = int(end) + 1 if ends_on_last_date else int(np.ceil(end))
-        found.append(range(int(start) + 1, min(last, int(length)) + 1))
+    for (start, end), length, count in zip(edges, axis.calendar.length_of(axis.months), axis.month_counts, strict=True):
+        if 0 <= start <= end <= length + 1 and (start < end or ends_on_last_date):
+            last = int(end) + 1 if ends_on_last_date else int(np.ceil(end))
+            found.append(range(int(start) + 1, min(last, int(length)) + 1))
+        else:  # the bounds are faulty, or reach into another month
+            found.append(None if count else range(0))
     return found

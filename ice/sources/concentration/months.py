@@ -48,10 +48,6 @@ class MonthSource:
     def files(self) -> list[Path]:
         return sorted({observation.path for observation in self.observations})
 
-    def read(self) -> tuple[IceMap, str] | None:
-        found = self.month_map()
-        return (found.ice, found.source) if found else None
-
     def month_map(self, note: Note = log.warning) -> MonthMap | None:
         """Read the month's map, or give None if too little was observed. `note` is told of each file that is no use.
 
@@ -78,9 +74,9 @@ class MonthSource:
         if found is None:
             return None
         every_day = range(1, months.last_day(self.month).day + 1)
-        days = max((one.averaged_days or every_day for one in rivals), key=len)
+        days = max((every_day if one.averaged_days is None else one.averaged_days for one in rivals), key=len)
         if not whole_months.has_enough_days(self.month, days):
-            note(f"{rivals[0].path}: its mean of {rivals[0].date} is of only {len(days)} days")
+            note(f"{rivals[0].path}: its mean of {rivals[0].date} covers only {len(days)} days of that month")
             return None
         return self._described(found, rivals[0].dataset, rivals, days)
 

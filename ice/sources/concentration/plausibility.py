@@ -7,7 +7,7 @@ from ice.sources.concentration import maps
 from ice.sources.concentration.maps import IceMap, Observation
 
 _PACK_ICE = 15.0  # percent; the central Arctic has always had more somewhere
-_LARGEST_FRACTION = 1.2  # with room for a retrieval's overshoot
+LARGEST_FRACTION = 1.2  # with room for a retrieval's overshoot
 _FEWEST_CELLS_OF_PACK = 20
 
 
@@ -18,7 +18,7 @@ def checked(observation: Observation) -> IceMap:
         raise maps.antarctic(observation.path)
     peak = np.fmax.reduce(ice.siconc, None)
     if 0 < peak < _PACK_ICE:
-        has_pack = peak <= _LARGEST_FRACTION and (ice.siconc > 0.5).sum() >= _FEWEST_CELLS_OF_PACK
+        has_pack = peak <= LARGEST_FRACTION and (ice.siconc > 0.5).sum() >= _FEWEST_CELLS_OF_PACK
         if has_pack or reaches_the_pole(observation):
             fault = f"has no concentration above {peak:.3g}% in {observation.date}, as if it were a fraction"
             raise InputError(observation.path, fault, "Correct its units: '1' for a fraction, '%' for percent")

@@ -28,7 +28,7 @@ class Field:
     read: Callable[[Sequence[int]], Iterator[np.ndarray]]  # the (lat, lon) maps of these steps, on `grid`
     _: KW_ONLY
     period: Period = Period.UNKNOWN  # of a step, as far as this file alone shows
-    snapshots: bool = False  # its steps are known to be single hours, and no means
+    snapshots: bool = False  # its steps are single hours, or nothing shows them to be means
     averages_hours: bool = False  # it seems to have been made from the hourly product
     summed: float = 0.0  # where each step is a sum, the share of the step's hours that went into it
     level: float | None = None  # hPa

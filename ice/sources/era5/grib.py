@@ -79,6 +79,8 @@ def _field(
     offsets = np.array([message.offset for message in messages])
     times = np.array([message.stamp for message in messages], "datetime64[m]")
     preliminary = frozenset(step for step, message in enumerate(messages) if message.preliminary)
+    # Hourly data keep their stream when cdo averages them. A lone step may then be a mean of any length.
+    is_unproven = stream not in _MONTHLY_STREAMS and len(set(times)) == 1
     return Field(
         path,
         short_name(name),
@@ -87,6 +89,7 @@ def _field(
         times,
         functools.partial(_read, path, offsets, kept[rows], columns, lon.size),
         period=_period(times, stream, path),
+        snapshots=is_unproven,
         level=lowest or None,
         is_preliminary=functools.partial(operator.contains, preliminary),
     )

@@ -106,7 +106,10 @@ def steps_by_month(fields: list[Field]) -> dict[int, Steps]:
         own = finer[month]
         sources = [claim.field for rivals in own.values() for claim in rivals]
         may_be_means = not any(field.snapshots for field in sources)
-        if one_a_month and may_be_means and all(field.period is Period.UNKNOWN for field in sources):
+        if one_a_month and all(field.period is Period.UNKNOWN for field in sources):
+            if not may_be_means:
+                fault = f"has a single step of {sources[0].name}, which it does not show to be a monthly mean"
+                raise InputError(sources[0].path, fault, f"{_USE_WHOLE_DAYS}; have cdo write its means as NetCDF")
             found[month] = _steps(month, Sampling.MONTH, own)
         elif only_firsts and may_be_means and all(field.period is Period.HOURS for field in sources):
             _check_hours(month, own, fewest=2)

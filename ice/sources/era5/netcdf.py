@@ -67,7 +67,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
         axes.grid,
         _times(axis),
         read,
-        period=Period.HOURS if "mnth" in attribute(file, "history") and as_issued else axis.period,
+        period=Period.HOURS if "mnth" in attribute(file, "history") and as_issued else _period(axis),
         snapshots=as_issued and not is_monthly_product and step_type in ("instant", "accum"),
         averages_hours=step_type == "accum" or axis.averaged_from is Period.HOURS,
         summed=_share_summed(file, time, axis) if is_sum else 0.0,
@@ -106,6 +106,15 @@ def _share_summed(file: netCDF4.Dataset, time: netCDF4.Variable, axis: TimeAxis)
     edges = axis.calendar.days(floats(bounds[...]).reshape(-1, 2), getattr(bounds, "units", time.units))
     spacing = np.median(axis.lengths - (edges[:, 1] - edges[:, 0])) * DAY
     return min(1.0, HOUR / spacing) if spacing > 0 else 1.0
+
+
+def _period(axis: TimeAxis) -> Period:
+    """The period of a file's steps.
+
+    The Data Store dates monthly accumulations at 06:00 and other means at 00:00, so merging its two files gives each
+    month two steps, one of them blank.
+    """
+    return Period.MONTH if set(np.unique(axis.days)) == {0, 0.25} else axis.period
 
 
 def _times(axis: TimeAxis) -> np.ndarray:

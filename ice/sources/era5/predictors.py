@@ -14,7 +14,7 @@ from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
 from ice.core.grids.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
 from ice.core.grids.space import Grid
-from ice.core.variables import ICE_PREDICTORS, PRECIPITATION, Variable
+from ice.core.variables import DEW_POINT, ICE_PREDICTORS, PRECIPITATION, Variable
 from ice.sources.era5 import units
 from ice.sources.era5.accumulation import set_accumulation_periods
 from ice.sources.era5.fields import Field, arctic_mean
@@ -79,22 +79,27 @@ class MonthFields:
         """Each predictor over (y, x). It is NaN south of the files' edge, and `tos` is NaN on land."""
         mean = functools.cache(lambda steps: mean_of(steps.maps()))
         for name, recipe in self.recipes.items():
+            first, field = recipe[0], recipe[0].fields[0]
+            if field.name == "d2m":
+                self._check_mean(DEW_POINT, mean(first) if len(first.times) == 1 else next(first.maps()), field)
+            if name == "prra":
+                self._check_mean(PRECIPITATION, mean(first), field)
             if len(recipe) == 1:
-                values = mean(recipe[0])
+                values = mean(first)
             elif name != "prra" and _step_by_step(recipe):
-                values = mean_of(map(_PAIRS[name], recipe[0].maps(), recipe[1].maps()))  # they are not linear
+                values = mean_of(map(_PAIRS[name], first.maps(), recipe[1].maps()))  # they are not linear
             else:
                 values = _PAIRS[name](*map(mean, recipe))
-            field = recipe[0].fields[0]
-            on_polar_grid = self._on_polar_grid(name, values, field, x, y, ocean)
-            if name == "prra":
-                self._check_mean(PRECIPITATION, mean(recipe[0]), field)
             self._check_mean(ICE_PREDICTORS[name], values, field)
+            on_polar_grid = self._on_polar_grid(name, values, field, x, y, ocean)
             ICE_PREDICTORS[name].check(on_polar_grid, field.path)
             yield name, on_polar_grid
 
     def _check_mean(self, variable: Variable, values: np.ndarray, field: Field) -> None:
-        variable.check_mean(max(arctic_mean(values, field.grid), 0), field.path, self.month, units.remedy(field))
+        area_mean = arctic_mean(values, field.grid)
+        if not np.isnan(area_mean):  # a blank map is refused for what it is, later
+            rounded = area_mean if area_mean < -1 else max(area_mean, 0)  # packing takes a zero just below 0
+            variable.check_mean(rounded, field.path, self.month, units.remedy(field))
 
     def _on_polar_grid(
         self, name: str, values: np.ndarray, field: Field, x: np.ndarray, y: np.ndarray, ocean: np.ndarray

@@ -80,7 +80,7 @@ def _take_row_of_units(table: Table, date_column: str) -> dict[str, str]:
     if re.search(r"\d", first[date_column]) or first.str.fullmatch(r"-?\d+[.,]\d+").any() or len(table.cells) == 1:
         return {}
     table.cells = table.cells.iloc[1:]
-    return first.str.strip("()[] ").to_dict()
+    return first.str.strip("()[] ").replace("-", "").to_dict()
 
 
 def _name_and_units(header: str) -> tuple[str | None, str]:

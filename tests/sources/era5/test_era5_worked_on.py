@@ -66,6 +66,12 @@ def started_the_evening_before():
     return monthly().assign_coords(time=starts).swap_dims(valid_time="time")
 
 
+def merged():
+    """The Data Store's two files, whose months are dated six hours apart."""
+    later = monthly()[AMOUNTS].assign_coords(valid_time=MONTHS + pd.Timedelta(hours=6))
+    return xr.merge([monthly().drop_vars(AMOUNTS), later], join="outer")
+
+
 DAYS = xr.DataArray([30, 31], dims="valid_time")
 FORMS = {
     "mean of hours": lambda: finer("6h").resample(valid_time="MS").mean(),
@@ -78,6 +84,7 @@ FORMS = {
     "mJ and mm": lambda: scaled(monthly(), 1000, "mJ m-2", "mm"),
     "Celsius": lambda: monthly().assign(t2m=lambda data: (data.t2m - 273.15).assign_attrs(units="degC")),
     "by hour of day": by_hour_of_day,
+    "merged": merged,
     "cfgrib": started_the_evening_before,
     "NCAR": lambda: scaled(monthly(), 1, "W m**-2 s").rename(t2m="VAR_2T", d2m="VAR_2D", sst="SSTK", ssrd="SSRD"),
     "cdo": lambda: monthly().drop_attrs().rename(t2m="2t", si10="10si", sp="var134", tp="var228", sst="var34"),
@@ -137,6 +144,7 @@ REFUSALS = {
     "implausible magnitude for downward shortwave": lambda: scaled(monthly(), 1 / 24 / 86_400, "W m-2")[["ssrd"]],
     "implausible magnitude for precipitation": lambda: scaled(monthly(), 5)[["tp"]].assign(sf=lambda data: data.tp / 4),
     "implausible magnitude for air temperature": lambda: monthly().assign(t2m=lambda data: data.t2m - 273.15),
+    "implausible magnitude for dew point": lambda: monthly().assign(d2m=lambda data: data.d2m - 273.15),
     "annual steps": lambda: monthly(pd.date_range("2001", periods=3, freq="YS")),
     "seasonal steps": lambda: monthly(pd.date_range("2001-03", periods=3, freq="QS-DEC")),
     "do not sample the whole day": lambda: finer("6h").where(lambda data: data.valid_time.dt.hour > 0, drop=True),
