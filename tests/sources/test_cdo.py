@@ -41,7 +41,7 @@ def with_axes_named(data):
 SOURCES = {
     "hourly ERA5": lambda: with_axes_named(hourly_era5("2001-06", "2001-09")),
     "monthly ERA5": lambda: with_axes_named(generate_era5(pd.date_range("2001-03", "2001-11", freq="MS").values, 5)),
-    "daily NSIDC": lambda: generate_days("2017-06-01", "2017-08-01"),
+    "daily NSIDC": lambda: generate_days("2017-06-01", "2017-07-31"),
     "own monthly": lambda: generate_record((2001, 2002), coarsen=16),
 }
 
@@ -128,12 +128,15 @@ def test_a_cut_out_and_part_of_a_month(originals, tmp_path):
         assert (july.whole, str(july.last_day)) == (False, f"2017-{last}")
 
 
-@pytest.mark.parametrize(
-    ("source", "span"), [("daily NSIDC", "2017-06-01,2017-08-01"), ("hourly ERA5", "2001-06-01,2001-08-01T00:00:00")]
-)
-def test_the_mean_of_a_months_first_step_is_no_month(originals, tmp_path, source, span):
-    found = read(source, [worked_on(originals(source)[0], f"monmean -seldate,{span}", tmp_path / "a.nc")])
-    assert {month % 12 for month, _ in found} == {5, 6}
+@pytest.mark.parametrize("source", ["NSIDC", "ERA5"])
+def test_the_mean_of_a_months_first_step_is_no_month(tmp_path, source):
+    if source == "NSIDC":
+        data = generate_days("2017-06-01", "2017-09-01").isel(y=slice(220, 250), x=slice(140, 170))
+    else:
+        data = with_axes_named(hourly_era5("2001-06", "2001-09-01T01")[["t2m"]])
+    data.to_netcdf(tmp_path / "whole.nc")
+    found = read(source, [worked_on(tmp_path, "monmean", tmp_path / "a.nc")])
+    assert {month % 12 for month, _ in found} == {5, 6, 7}
 
 
 @pytest.mark.parametrize(

@@ -30,10 +30,11 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     to_percent, _ = conversion(getattr(file[VARIABLE], "units", ""), "%", path)
     stored = {name: _stored(file[name], path) for name in (VARIABLE, "ocean", "pole_hole") if name in found}
     dataset = attribute(file, "product") or UNNAMED
-    place = {"x": placement.x, "y": placement.y, "generated": bool(getattr(file, "generated", False))}
+    generated = bool(getattr(file, "generated", False))
+    observed = functools.partial(Observation, path, dataset, None, x=placement.x, y=placement.y, generated=generated)
     read_step = functools.partial(_read, path, stored, to_percent, placement)
     return [
-        Observation(path, dataset, None, month, day, functools.partial(read_step, step), averaged_days=days, **place)
+        observed(month, day, functools.partial(read_step, step), averaged_days=days)
         for step, (month, day, days) in enumerate(dates_of(file, VARIABLE, path, Period.MONTH))
     ]
 

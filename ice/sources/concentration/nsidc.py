@@ -46,11 +46,10 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
         raise InputError(path, "was averaged by cdo, which takes NSIDC-0079's missing cells for 110%", _USE_AS_ISSUED)
     has_own_flags = version is None or version[0] < _FIRST_WITH_SURFACE_TYPES.get(dataset, np.inf)
     stored = _Stored(path, tuple(names), codes, placement, len(dates), has_own_flags)
-    place = {"x": placement.x, "y": placement.y, "generated": bool(getattr(file, "generated", False))}
+    generated = bool(getattr(file, "generated", False))
+    observed = functools.partial(Observation, path, dataset, version, x=placement.x, y=placement.y, generated=generated)
     return [
-        Observation(
-            path, dataset, version, month, day, functools.partial(stored.read, step), averaged_days=days, **place
-        )
+        observed(month, day, functools.partial(stored.read, step), averaged_days=days)
         for step, (month, day, days) in enumerate(dates)
     ]
 

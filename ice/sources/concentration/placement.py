@@ -25,7 +25,7 @@ class Placement:
 
     x: np.ndarray
     y: np.ndarray
-    dimensions: tuple[str, str]  # the file's names for y and x
+    dimensions: tuple[str, ...]  # the file's names for y and x
     transposed: bool = False
     rows: int = 1  # -1 reverses them
     columns: int = 1

@@ -122,7 +122,7 @@ def _read(
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, BinaryIO, NamedTuple]]:
+def _opened(path: Path) -> Iterator[tuple[Any, BinaryIO]]:
     with needs_extra("grib", path):
         import eccodes
     try:
