@@ -14,8 +14,9 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.units import DAY, HOUR
 from ice.sources.era5 import units
+from ice.sources.era5.claims import Claim
 from ice.sources.era5.fields import arctic_mean
-from ice.sources.era5.months import Claim, Sampling, Steps
+from ice.sources.era5.months import Sampling, Steps
 from ice.sources.era5.names import PARAMETERS
 
 
@@ -40,7 +41,7 @@ def set_accumulation_periods(every_month: Iterable[Steps]) -> None:
             if field.summed:
                 steps.seconds[field] = field.summed * _step_seconds(steps)
             elif steps.sampling in (Sampling.MONTH, Sampling.DAYS):
-                claim = next(claim for rivals in steps.claims for claim in rivals if claim.field is field)
+                claim = next(claim for claim in steps.claims if claim.field is field)
                 untold[_Layout(field.name, field.units, steps.sampling, field.averages_hours)].append((steps, claim))
 
     fitting = {layout: _fitting_periods(alike) for layout, alike in untold.items()}

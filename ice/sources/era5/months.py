@@ -3,10 +3,8 @@
 import enum
 import itertools
 import logging
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +13,7 @@ from ice.core.errors import InputError
 from ice.core.units import HOUR
 from ice.sources import whole_months
 from ice.sources.era5 import units
+from ice.sources.era5.claims import Claim, Claims, claims_by_month
 from ice.sources.era5.fields import Field
 from ice.sources.io.overlap import choose
 from ice.sources.io.time_axis import Period
@@ -35,33 +34,26 @@ class Sampling(enum.Enum):
     HOURS = "sub-daily steps"
 
 
-class Claim(NamedTuple):
-    """One step of one file."""
-
-    field: Field
-    step: int
-
-
-ByTime = dict[int, list[Claim]]  # by minutes since 1970
-
-
 @dataclass(frozen=True, eq=False)
 class Steps:
     """One variable in one month: a monthly mean, or finer steps in order."""
 
     month: int
     sampling: Sampling
-    times: np.ndarray
-    claims: list[list[Claim]]  # for each time; where there are several, they must be equal
+    claims: Claims  # where several have one time, they must be equal
     seconds: dict[Field, float]  # for every field, what an amount in it is accumulated over
 
     @property
     def fields(self) -> list[Field]:
         return list(self.seconds)
 
+    @property
+    def times(self) -> np.ndarray:
+        return self.claims.times
+
     def maps(self) -> Iterator[np.ndarray]:
         """Read each step in the units that ice works in, with accumulations as rates."""
-        chosen = map(self._agreed, self.times, self.claims)
+        chosen = map(self._agreed, self.times, self.claims.rivals())
         for field, own in itertools.groupby(list(chosen), lambda claim: claim.field):
             yield from self._read(field, [claim.step for claim in own])
 
@@ -96,15 +88,16 @@ def mean_of(maps: Iterator[np.ndarray]) -> np.ndarray:
 
 def steps_by_month(fields: list[Field]) -> dict[int, Steps]:
     """Find the months that these files of one variable cover in full. A monthly mean wins over finer steps."""
-    monthly = _claims([field for field in fields if _is_monthly(field)])
-    finer = _claims([field for field in fields if not _is_monthly(field)])
-    only_firsts = all(_days_of(month, own) == {1} for month, own in finer.items())
-    one_a_month = all(len(own) == 1 for own in finer.values())
+    monthly = claims_by_month([field for field in fields if _is_monthly(field)])
+    finer = claims_by_month([field for field in fields if not _is_monthly(field)])
+    only_firsts = all(own.days == {1} for own in finer.values())
+    one_a_month = all(len(own.times) == 1 for own in finer.values())
     found = {month: _steps(month, Sampling.MONTH, own) for month, own in monthly.items()}
+    last = max([*finer, *monthly], default=None)
     in_part = []
     for month in sorted(finer.keys() - found.keys()):
         own = finer[month]
-        sources = [claim.field for rivals in own.values() for claim in rivals]
+        sources = own.sources
         may_be_means = not any(field.snapshots for field in sources)
         if one_a_month and all(field.period is Period.UNKNOWN for field in sources):
             if not may_be_means:
@@ -114,7 +107,7 @@ def steps_by_month(fields: list[Field]) -> dict[int, Steps]:
         elif only_firsts and may_be_means and all(field.period is Period.HOURS for field in sources):
             _check_hours(month, own, fewest=2)
             found[month] = _steps(month, Sampling.HOURS_OF_DAY, own)
-        elif _is_whole(month, _days_of(month, own), ends_record=month == max(finer.keys() | monthly.keys())):
+        elif _is_whole(month, own.days, ends_record=month == last):
             hours = _check_hours(month, own, fewest=1 if may_be_means else 2)
             found[month] = _steps(month, Sampling.HOURS if hours > 1 else Sampling.DAYS, own)
         else:
@@ -134,37 +127,9 @@ def _is_monthly(field: Field) -> bool:
     return field.period is Period.MONTH
 
 
-def _claims(fields: list[Field]) -> dict[int, ByTime]:
-    """Sort the steps of these fields by month and by time."""
-    found: dict[int, ByTime] = defaultdict(lambda: defaultdict(list))
-    for field in fields:
-        light = replace(field, times=field.times[:0])  # it travels with every month's task
-        steps = np.flatnonzero(~np.isnat(field.times))
-        times = field.times[steps].astype("datetime64[M]" if field.period is Period.MONTH else "datetime64[m]")
-        minutes = times.astype("datetime64[m]").astype(int)
-        for step, month, minute in zip(
-            steps.tolist(), months.from_times(times).tolist(), minutes.tolist(), strict=True
-        ):
-            found[month][minute].append(Claim(light, step))
-    return dict(found)
-
-
-def _steps(month: int, sampling: Sampling, claims: ByTime) -> Steps:
-    minutes = sorted(claims)
-    best = [_final_if_any(claims[minute]) for minute in minutes]
-    seconds = {claim.field: HOUR for rivals in best for claim in rivals}
-    return Steps(month, sampling, np.array(minutes, "datetime64[m]"), best, seconds)
-
-
-def _final_if_any(rivals: list[Claim]) -> list[Claim]:
-    if len(rivals) == 1:
-        return rivals
-    return [claim for claim in rivals if not claim.field.is_preliminary(claim.step)] or rivals
-
-
-def _days_of(month: int, claims: ByTime) -> set[int]:
-    start = int(months.to_times(month).astype("datetime64[m]").astype(int))
-    return {(minute - start) // 1440 + 1 for minute in claims}
+def _steps(month: int, sampling: Sampling, claims: Claims) -> Steps:
+    best = claims.final_if_any()
+    return Steps(month, sampling, best, dict.fromkeys(best.fields, HOUR))
 
 
 def _is_whole(month: int, days: set[int], ends_record: bool) -> bool:
@@ -172,11 +137,11 @@ def _is_whole(month: int, days: set[int], ends_record: bool) -> bool:
     return enough and whole_months.is_whole(month, days, ends_record)
 
 
-def _check_hours(month: int, claims: ByTime, fewest: int) -> int:
+def _check_hours(month: int, claims: Claims, fewest: int) -> int:
     """Count the times of day that a month's steps fall on, and refuse them if they favour part of the day."""
-    times, counts = np.unique(np.array(list(claims)) % 1440, return_counts=True)
+    times, counts = np.unique(claims.times.astype(int) % 1440, return_counts=True)
     if len(times) < fewest or np.ptp(np.diff(times, append=times[0] + 1440)) or counts.min() < 0.75 * counts.max():
-        field = next(iter(claims.values()))[0].field
+        field = claims.sources[0]
         listed = ", ".join(f"{time // 60:02d}:{time % 60:02d}" for time in times[:24])
         fault = f"has {field.name} in {months.label(month)} at hours that do not sample the whole day evenly: {listed}"
         raise InputError(field.path, fault, _USE_WHOLE_DAYS)

@@ -72,7 +72,7 @@ class MonthFields:
     @property
     def is_preliminary(self) -> bool:
         """Whether any of the month's steps is ERA5T, which ECMWF may yet correct."""
-        claims = (rivals[0] for recipe in self.recipes.values() for steps in recipe for rivals in steps.claims)
+        claims = (claim for recipe in self.recipes.values() for steps in recipe for claim in steps.claims)
         return any(claim.field.is_preliminary(claim.step) for claim in claims)
 
     def read(self, x: np.ndarray, y: np.ndarray, ocean: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
