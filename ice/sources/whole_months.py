@@ -28,6 +28,3 @@ def is_whole(month: int, days: Collection[int], ends_record: bool) -> bool:
     if ends_record and lacking_at_end > (1 if month <= LAST_SMMR_MONTH else 0):
         return False
     return max(lacking_at_start, lacking_at_end) <= MOST_DAYS_OFF_AN_END
-
-
-last_day_of = months.last_day
