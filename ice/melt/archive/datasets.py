@@ -1,10 +1,8 @@
 """A data set is one predictor of one run. This module chooses its files and reads its maps."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,41 +11,12 @@ from ice.core.grids.regrid import CoverageError, fill_from_nearest
 from ice.core.grids.space import GREENLAND_LAT, GREENLAND_LON, Grid, Space
 from ice.core.runs import Run
 from ice.core.variables import PREDICTORS
+from ice.melt.archive.versions import Choice, Part, Reader, best_version
 from ice.sources.cmip.archive import Entry
-from ice.sources.cmip.identity import check_identity
 from ice.sources.cmip.monthly import MonthlyFiles
-from ice.sources.cmip.summer_file import SummerRun
-from ice.sources.io import overlap
 
 MOST_MASKED = 0.02  # of a map's cells, such as those under high terrain; with more, the year has no value
-LOWEST_FLUX = -10.0  # W m-2 in one step, as rounding leaves some models' sunshine below zero
-LAST_COMPARED_YEAR = 2100  # a version is not more complete for running on to 2300
 _GREENLAND = Grid(np.array(GREENLAND_LAT), np.array(GREENLAND_LON))
-
-Reader = MonthlyFiles | SummerRun
-
-
-@dataclass(frozen=True)
-class Part:
-    """One version of one of the variables whose sum is the predictor."""
-
-    variable: str
-    version: str
-    files: list[Path]
-    row: int | None  # along `run`, in a summer file
-    member: str | None = None  # to pick from files that have several
-
-    def open(self, predictor: str) -> Reader:
-        wanted = PREDICTORS[predictor]
-        if self.row is None:
-            lowest = wanted.lowest or LOWEST_FLUX
-            return MonthlyFiles(self.files, self.variable, wanted.units, wanted.level, self.member, lowest)
-        return SummerRun(self.files[0], self.variable, self.row, wanted.units)
-
-    @property
-    def age(self) -> int:
-        """Larger is newer."""
-        return _age(self.version)
 
 
 @dataclass(frozen=True)
@@ -118,15 +87,6 @@ class Maps:
         return reader.steps([year])[0][0][0].path if isinstance(reader, MonthlyFiles) else self.where
 
 
-class _Choice(NamedTuple):
-    """One version of a variable, opened."""
-
-    part: Part
-    reader: Reader
-    years: list[int]
-    note: str = ""
-
-
 def survey(entries: list[Entry], predictor: str, target: Space | None, last_year: int = 9999) -> Dataset:
     """Choose a version among one run's files on one grid, compare what overlaps, and try a summer.
 
@@ -136,7 +96,7 @@ def survey(entries: list[Entry], predictor: str, target: Space | None, last_year
     dataset = Dataset(entries[0].run, predictor, entries[0].grid_label)
     try:
         by_variable = ([one for one in entries if one.variable == name] for name in _recipe(entries, predictor))
-        choices = [_best_version(own, predictor, last_year) for own in by_variable]
+        choices = [best_version(own, predictor, last_year) for own in by_variable]
         parts, readers, years, notes = zip(*choices, strict=True)
         common = sorted(set.intersection(*map(set, years)))
         dataset = replace(dataset, parts=list(parts), years=common, credit=readers[0].credit)
@@ -160,75 +120,6 @@ def _recipe(entries: list[Entry], predictor: str) -> tuple[str, ...]:
     return recipe
 
 
-def _age(version: str) -> int:
-    return int(re.sub(r"\D", "", version) or 0)
-
-
-def _best_version(entries: list[Entry], predictor: str, last_year: int) -> _Choice:
-    """The version that the archive marks as the latest, or else the newest of those with the most summers."""
-    if any(entry.row is not None for entry in entries):
-        return _one_summer_file(entries, predictor)
-    versions = _versions(entries)
-    usable, faults = [], []
-    for version, own in versions.items():
-        part = Part(own[0].variable, version, sorted({entry.path for entry in own}), None, own[0].run.member)
-        try:
-            usable.append(_opened(part, own, predictor, last_year))
-        except InputError as error:
-            faults.append(error)
-    if not usable:
-        raise faults[0]
-    best = max(usable, key=lambda choice: sum(year <= LAST_COMPARED_YEAR for year in choice.years))
-    assert isinstance(best.reader, MonthlyFiles)
-    best.reader.steps(best.years)  # sources that disagree are refused, and are no reason to take an older version
-    newest = next(iter(versions))
-    why = faults[0].reason if faults else f"{newest} is incomplete"
-    is_older = best.part.version != newest
-    return best._replace(note=f"{best.part.variable} {best.part.version} is used, as {why}" if is_older else "")
-
-
-def _versions(entries: list[Entry]) -> dict[str, list[Entry]]:
-    """The entries of each version, newest first. A file outside the version folders is held against every version."""
-    loose = [entry for entry in entries if not entry.version]
-    labelled = [entry for entry in entries if entry.is_latest] or [entry for entry in entries if entry.version]
-    labels = {_age(version): version for version in sorted(entry.version for entry in labelled)}  # d1 and v1 are one
-    by_age = {labels[age]: [one for one in labelled if _age(one.version) == age] for age in sorted(labels)[::-1]}
-    return {version: own + loose for version, own in by_age.items()} or {"": loose}
-
-
-def _opened(part: Part, entries: list[Entry], predictor: str, last_year: int) -> _Choice:
-    reader = part.open(predictor)
-    assert isinstance(reader, MonthlyFiles)
-    runs = {entry.path: entry.run for entry in entries}
-    for file in reader.files:
-        check_identity(runs[file.path], file.stated, file.years, file.path)
-    years = [year for year in reader.years() if year <= last_year]
-    return _Choice(part, reader, years)
-
-
-def _one_summer_file(entries: list[Entry], predictor: str) -> _Choice:
-    """A run may be in several summer files, if they agree on every year."""
-    entries = sorted(entries, key=lambda entry: entry.path)
-    if monthly := [entry for entry in entries if entry.row is None]:
-        summer = next(entry for entry in entries if entry.row is not None)
-        raise InputError(summer.path, f"holds {summer.run}, and {monthly[0].path} holds it again", "Keep one")
-    parts = [Part(entry.variable, entry.version, [entry.path], entry.row) for entry in entries]
-    readers = [part.open(predictor) for part in parts]
-    choices = [_Choice(part, reader, reader.years()) for part, reader in zip(parts, readers, strict=True)]
-    longest = max(choices, key=lambda choice: len(choice.years))
-    for other in choices:
-        if other is not longest:
-            _check_is_copy(other, longest, entries[0].run)
-    return longest
-
-
-def _check_is_copy(copy: _Choice, whole: _Choice, run: Run) -> None:
-    pairs = zip(copy.reader.means(copy.years), whole.reader.means(copy.years), strict=True)
-    if not (set(copy.years) <= set(whole.years) and all(overlap.same_values(*pair) for pair in pairs)):
-        fault = f"holds {run}, and {copy.part.files[0]} holds it again with other years or values"
-        raise InputError(whole.part.files[0], fault, "Keep the run in one file")
-
-
 def _members(readers: Sequence[Reader]) -> tuple[tuple[Path, str], ...]:
     files = [file for reader in readers if isinstance(reader, MonthlyFiles) for file in reader.files]
     return tuple((file.path, member) for file in files if len(file.members) > 1 for member in file.members)
@@ -241,7 +132,7 @@ def _unread(readers: Sequence[Reader]) -> Iterator[str]:
             yield from (f"{error.reason}, and is not used" for error in reader.unused)
 
 
-def _gaps(choices: list[_Choice]) -> str:
+def _gaps(choices: list[Choice]) -> str:
     """A note on the years, between the first and the last, whose summer is not whole."""
     found = [set(choice.years) for choice in choices]
     common, some = set.intersection(*found), set.union(*found)

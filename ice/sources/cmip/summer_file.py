@@ -11,7 +11,7 @@ from ice.core.errors import InputError
 from ice.core.grids.space import Regions, Space
 from ice.core.runs import Run
 from ice.core.store import signatures
-from ice.core.variables import conversion
+from ice.core.units import conversion
 from ice.sources.io.netcdf import Axes, floats, opened, texts
 
 BLOCK_BYTES = 2**26

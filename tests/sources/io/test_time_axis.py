@@ -61,6 +61,8 @@ MONTHLY = {
     "named by its end dates": {"times": EDGES[1:], "bounds": BOUNDS, "named": (JANUARY + 1, JANUARY + 36)},
     "CESM named by its dates": {"times": EDGES[1:], "stamps_ends": True, "named": (JANUARY + 1, JANUARY + 36)},
     "nanoseconds": {"times": MIDDLES * 86_400e9, "units": "nanoseconds since 2001-01-01"},
+    "a bound ten days early": {"times": MIDDLES, "bounds": spoilt(18, 1, EDGES[19] - 10)},
+    "a faulty date": {"times": np.where(np.arange(36) == 18, 0, MIDDLES), "bounds": BOUNDS},
     "a bound of zero": {"times": MIDDLES, "bounds": spoilt(18, 0, 0)},
     "a reversed bound": {"times": MIDDLES, "bounds": spoilt(18, 1, 0)},
     "a bound a month late": {"times": MIDDLES, "bounds": spoilt(18, 1, EDGES[20])},
@@ -101,6 +103,8 @@ def test_longer_and_shorter_means_count_as_what_they_are():
     assert covered(decode([181.5, 546.5], [[151, 212], [516, 577]])) == [(5, 2), (17, 2)]
     assert covered(decode([*MIDDLES[:12], 547.5], [*BOUNDS[:12], years[1]]))[-2:] == [(11, 1), (12, 12)]
     assert covered(decode([15, 44.5, 68.5], [[0, 30], [31, 58], [59, 78]])) == [(0, 1), (1, 1), (2, 0)]
+    assert covered(decode([15, 31], [[0, 30], [31, 31]])) == [(0, 1), (1, 0)]
+    assert covered(decode([28, 44.5, 59], [[26, 30], [31, 58], [59, 59]])) == [(0, 0), (1, 1), (2, 0)]
     assert covered(decode(EDGES[2:-1:3]))[:2] == [(2, 3), (5, 3)]
 
 
