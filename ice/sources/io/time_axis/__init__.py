@@ -18,9 +18,9 @@ from ice.sources.io.calendars import DIGITS, Calendar
 from ice.sources.io.netcdf import MOST_STEPS, attribute, floats
 from ice.sources.io.time_axis.bounds import encloses_most, from_bounds, usable_bounds
 from ice.sources.io.time_axis.spacing import counted_axis, from_spacing
-from ice.sources.io.time_axis.steps import Period, TimeAxis
+from ice.sources.io.time_axis.steps import LONGEST_MONTH, SHORTEST_MONTH, Period, TimeAxis
 
-__all__ = ["Period", "TimeAxis", "counted_axis", "months_in_name", "read_time_axis"]
+__all__ = ["LONGEST_MONTH", "SHORTEST_MONTH", "Period", "TimeAxis", "counted_axis", "months_in_name", "read_time_axis"]
 
 _NAMED_SPAN = re.compile(r"(?<![\d-])(\d{4})(\d\d)?(\d{0,6})-(\d{4})(\d\d)?(\d{0,6})(?!\d|-\d)")
 _FREQUENCIES = {"day": Period.DAY, "mon": Period.MONTH, "yr": Period.YEAR, "year": Period.YEAR}
