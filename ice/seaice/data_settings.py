@@ -9,8 +9,8 @@ from ice.core.config.settings import Location, Locations, Section, Years
 
 class Data(Section):
     concentration: Locations | None = Field(None, examples=["data/concentration"])
-    """Daily or monthly files of one final product, and of a near-real-time one for the latest months. Every stage
-    but `outlook` needs them."""
+    """Daily or monthly files of one final product, and of a near-real-time one for the latest months. `outlook` and
+    the forecasters of extent alone can do without them."""
     extent_index: Locations | None = Field(None, examples=["data/index"])
     """The Sea Ice Index files. Without them, extent is measured on the observed maps."""
     era5: Locations | None = None

@@ -69,6 +69,11 @@ def uses_series(kind: str) -> bool:
     return kind in ON_SERIES or (kind not in BUILT_IN and not is_network(kind))
 
 
+def needs_maps(kind: str) -> bool:
+    """Say whether this kind cannot work on series alone. The baselines then forecast only their extent."""
+    return kind == "var" or is_network(kind)
+
+
 def portable(kind: str) -> str:
     """Drop the folder from a kind, so that a model is the same wherever its file lies."""
     return Path(kind).name

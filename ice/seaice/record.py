@@ -40,6 +40,7 @@ class Record:
         self.first = int(months.from_times(cube.time)[0])
         self.observed = frozenset(months.from_times(cube.time[cube.observed]).tolist())
 
+        self.has_maps = bool(cube.ocean.any())
         self.predictors = predictors_of(cube)
         whole = np.all([cube.observed, *(cube[name].notnull() for name in means_of(cube))], axis=0)
         self.complete = frozenset(months.from_times(cube.time[whole]).tolist())  # observed, with every predictor

@@ -31,7 +31,7 @@ def read_volume(path: Path) -> pd.Series:
             continue  # a title, a header or a note
         year, values = _year_and_values(text, number, path)
         if years.setdefault(year, values) != values:
-            raise InputError(path, f"gives {year} twice, with different values", f"Keep one line for each year. {_REMEDY}")
+            raise InputError(path, f"gives {year} twice, with different values", f"Keep one line. {_REMEDY}")
 
     short = [year for year, values in years.items() if len(values) < 12 and year != max(years)]
     if short:

@@ -62,13 +62,13 @@ class Baseline(Forecaster):
 
     def __init__(self, recipe: Recipe, fitted: xr.Dataset, with_maps: bool = True) -> None:
         super().__init__(recipe, fitted)
-        self.with_maps = with_maps
+        self.with_maps = with_maps and bool(fitted.ocean.any())
         self.uses_recent_mean = self.normal == "recent"
         self.uses_past_extent = self.share != 0
 
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
-        return cls(recipe, cls._fitted(recipe, past, [ICE, EXTENT]))
+        return cls(recipe, cls._fitted(recipe, past, [ICE, EXTENT] if past.has_maps else [EXTENT]))
 
     @classmethod
     def trial(cls, recipe: Recipe, past: Record) -> Self:

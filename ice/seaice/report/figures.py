@@ -57,10 +57,11 @@ def line_styles(names: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def scores_along(figure: Figure, errors: pd.DataFrame, axis: str, styles: dict[str, dict[str, Any]]) -> None:
-    """The three main scores by `lead` or by `month`."""
+    """Draw those of the three main scores that there are, by `lead` or by `month`."""
     scores = pooled(errors, ["forecaster", axis]).sort_index().drop("persistence")  # it would flatten the rest
-    panels = figure.subplots(1, len(LABELS))
-    for axes, (metric, label) in zip(panels, LABELS.items(), strict=True):
+    labels = {metric: label for metric, label in LABELS.items() if scores[metric].notna().any()}
+    panels = figure.subplots(1, len(labels), squeeze=False)[0]
+    for axes, (metric, label) in zip(panels, labels.items(), strict=True):
         for name in (name for name in styles if name in scores.index.unique("forecaster")):
             axes.plot(scores[metric][name], marker=".", label=name, **styles[name])
         ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis)}

@@ -27,8 +27,9 @@ def report_page(
     scores = score_summary(tables["scores"])
     lead = int(scores.lead.min())
     first = scores[scores.lead == lead].set_index("forecaster")
-    best = first.rmse[first.index.isin(hindcasts)].idxmin()
-    _answer(page, first, best, list(hindcasts), tables["skill"], record)
+    metric = "rmse" if record.has_maps else "extent_rmse"
+    best = first[metric][first.index.isin(hindcasts)].idxmin()
+    _answer(page, first, metric, best, list(hindcasts), tables["skill"], record)
 
     whole, styles = _on_every_case(page, arctic(errors)), figures.line_styles(list(scores.forecaster.unique()))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
@@ -41,18 +42,24 @@ def report_page(
         figures.scores_along(figure, at_lead, "month", styles)
     with page.figure("extent", f"Predicted and observed extent at lead {lead}.", 4.2) as figure:
         figures.extents(figure, at_lead, styles)
-    time = record.cube.map_extent.sel(time=at_lead.index.unique("time")).idxmin().to_numpy()
-    month = int(months.from_times(time))
-    caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}, with the observed edge."
-    with page.figure("least_ice", caption, 3.3) as figure:
-        forecast = hindcasts[best].siconc.sel(time=time, lead=lead).to_numpy()
-        figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), best)
+    if record.has_maps:
+        _least_ice(page, hindcasts[best].siconc.sel(time=at_lead.index.unique("time"), lead=lead), best, record)
 
     _extent(page, whole)
     if "scores_by_region" in tables:
         _regions(page, errors.xs(lead, level="lead", drop_level=False), lead, list(first.index))
     _inputs(page, record, split)
     return page
+
+
+def _least_ice(page: Page, forecasts: xr.DataArray, name: str, record: Record) -> None:
+    """Draw the forecast for the month with the least ice. `forecasts` are maps at one lead."""
+    time = record.cube.map_extent.sel(time=forecasts.time).idxmin().to_numpy()
+    month, lead = int(months.from_times(time)), int(forecasts.lead)
+    caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}, with the observed edge."
+    with page.figure("least_ice", caption, 3.3) as figure:
+        forecast = forecasts.sel(time=time).to_numpy()
+        figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), name)
 
 
 def _extent(page: Page, errors: pd.DataFrame) -> None:
@@ -94,15 +101,19 @@ def _on_every_case(page: Page, errors: pd.DataFrame) -> pd.DataFrame:
     return errors[has_all]
 
 
-def _answer(page: Page, scores: pd.DataFrame, best: str, ours: list[str], skill: pd.DataFrame, record: Record) -> None:
+def _answer(
+    page: Page, scores: pd.DataFrame, metric: str, best: str, ours: list[str], skill: pd.DataFrame, record: Record
+) -> None:
     """Lead with the best of our forecasters, and give the tables of scores. `scores` are those of the first lead."""
-    rival = scores.rmse[ours].drop(best).idxmin() if best == REFERENCE else REFERENCE
+    quantity, units = ("concentration", "percentage points") if metric == "rmse" else ("extent", "million km²")
+    rmse = scores[metric]
+    rival = rmse[ours].drop(best).idxmin() if best == REFERENCE else REFERENCE
     challenger, lead = rival if best == REFERENCE else best, scores.lead[best]
-    shown = skill[(skill.forecaster == challenger) & (skill.metric == "rmse")]
+    shown = skill[(skill.forecaster == challenger) & (skill.metric == metric)]
     certain = ", ".join(map(str, shown.lead[shown.high < 0]))
     page.answer(
-        f"{'One month' if lead == 1 else f'{lead} months'} ahead, the best forecaster of concentration is {best}, with "
-        f"an RMSE of {scores.rmse[best]:.2f} percentage points against {scores.rmse[rival]:.2f} for {rival}. "
+        f"{'One month' if lead == 1 else f'{lead} months'} ahead, the best forecaster of {quantity} is {best}, with "
+        f"an RMSE of {rmse[best]:.2f} {units} against {rmse[rival]:.2f} for {rival}. "
         f"The gain of {challenger} over {REFERENCE} is significant at the 5% level "
         + (f"at lead{'s' * (',' in certain)} {certain}." if certain else "at no lead.")
     )
@@ -130,12 +141,14 @@ def _inputs(page: Page, record: Record, split: Split) -> None:
     gaps = [month for month in range(record.first, record.last) if month not in record.observed]
     page.text(
         f"Networks are trained on {split.train[0]}-{split.train[1]} and validated on "
-        f"{split.validation[0]}-{split.validation[1]}. Baselines are fitted on all years before {split.test[0]}, "
+        f"{split.validation[0]}-{split.validation[1]}. The others are fitted on all years before {split.test[0]}, "
         f"and so is the U-Net in the end. The predictors besides ice are: {', '.join(record.predictors) or 'none'}."
         + (f" The split slides forward, and all are fitted again, every {every}." if split.refit else "")
         + " A forecast that would start within the years of its own fit is left out."
-        + (f" There is no usable map for {months.listing(gaps, 24)}." if gaps else "")
+        + (f" There is no usable observation for {months.listing(gaps, 24)}." if gaps else "")
     )
+    if not record.has_maps:
+        return
     sources = record.cube.source[record.cube.observed].to_series().str.partition(",")[0]
     dates = sources.index.strftime("%Y-%m").to_series().groupby(sources.to_numpy())
     page.table(

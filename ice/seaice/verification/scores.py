@@ -94,6 +94,6 @@ def score_summary(scores: pd.DataFrame) -> pd.DataFrame:
     return (
         wide.astype({"months": int, "extent_months": int})
         .reset_index()
-        .sort_values(["lead", "rmse", "extent_rmse"])
+        .sort_values(["lead", *wide.filter(["rmse", "extent_rmse"])])
         .rename_axis(columns=None)
     )

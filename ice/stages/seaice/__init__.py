@@ -4,8 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from ice.core.store import fingerprint
+from ice.core.errors import InputError
+from ice.core.store import Store, fingerprint
 from ice.report.tables import labelled
+from ice.seaice import kinds
+from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice.evaluation import SCORES, write_evaluation
 from ice.stages.seaice.forecast import write_forecasts
@@ -28,6 +31,7 @@ def prepare(settings: SeaIceSettings) -> Path:
 
 def explore(settings: SeaIceSettings) -> Path:
     """Write `explore.html`, and return its path. With predictors, it also writes `correlations.csv`."""
+    _require_maps(settings, "explore")
     with workspace(settings, "explore") as store:
         record = current_record(settings.data, store)
         made_from = fingerprint(record.fingerprint(), settings.explore, settings.split)
@@ -49,7 +53,7 @@ def explore(settings: SeaIceSettings) -> Path:
 def train(settings: SeaIceSettings) -> list[Path]:
     """Make the fits for the test years and for the forecast, and return the folders under `models/`."""
     with workspace(settings, "train") as store:
-        record = current_record(settings.data, store)
+        record = _record_for_forecasters(settings, store)
         check_split(settings, record)
         write_models(settings, record, store, for_forecast=True)
         return [store.path(f"models/{name}") for name in settings.scored]
@@ -58,7 +62,7 @@ def train(settings: SeaIceSettings) -> list[Path]:
 def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
     """Write `hindcasts/`, the score tables and `report.html` for the test years, and return `scores.csv`."""
     with workspace(settings, "evaluate") as store:
-        record = current_record(settings.data, store)
+        record = _record_for_forecasters(settings, store)
         check_split(settings, record)
         if any(map(store.is_outdated, store.names("models"))):  # by an earlier release
             write_models(settings, record, store, for_forecast=False)
@@ -69,15 +73,28 @@ def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
 def forecast(settings: SeaIceSettings) -> list[Path]:
     """Forecast the months after the record's end or `forecast.start`, and return the files under `forecasts/`."""
     with workspace(settings, "forecast") as store:
-        record = current_record(settings.data, store)
-        return write_forecasts(settings, record, store)
+        return write_forecasts(settings, _record_for_forecasters(settings, store), store)
 
 
 def run(settings: SeaIceSettings) -> tuple[pd.DataFrame, list[Path]]:
     """Every stage in order. Returns the scores and the forecast files."""
     _ = settings.periods  # a missing split should not wait for the cube
     with claimed(settings):
-        prepare(settings)
-        explore(settings)
+        if settings.data.concentration:
+            prepare(settings)
+            explore(settings)
         train(settings)
         return evaluate(settings), forecast(settings)
+
+
+def _record_for_forecasters(settings: SeaIceSettings, store: Store) -> Record:
+    for variant in settings.forecasters:
+        if not settings.data.concentration and kinds.needs_maps(variant.kind):
+            _require_maps(settings, variant.name)
+    return current_record(settings.data, store)
+
+
+def _require_maps(settings: SeaIceSettings, user: str) -> None:
+    if not settings.data.concentration:
+        remedy = f"Name the files of ice concentration, which {user} needs"
+        raise InputError(settings.source, "'data.concentration' is missing", remedy)

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ice.core.errors import InputError
@@ -68,7 +69,8 @@ class JobRecord:
     """Carries the record to a job. Jobs in this process share it and its cache, and a worker opens the cube anew."""
 
     def __init__(self, record: Record, store: Store) -> None:
-        self.cube, self.series = store.path(CUBE), record.series
+        self.cube = store.path(CUBE) if record.has_maps else record.cube  # one with no maps is small, and not stored
+        self.series = record.series
         self.record = record
 
     def __getstate__(self) -> dict[str, object]:
@@ -76,7 +78,7 @@ class JobRecord:
 
     @functools.cached_property
     def record(self) -> Record:
-        return Record(open_cube(self.cube), self.series)
+        return Record(open_cube(self.cube) if isinstance(self.cube, Path) else self.cube, self.series)
 
 
 def make_fits(fits: Iterable[Fit], settings: SeaIceSettings, record: Record, store: Store) -> list[Exception]:

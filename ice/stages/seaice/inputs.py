@@ -26,7 +26,7 @@ from ice.sources import concentration, era5, extent_index, predictors
 from ice.sources.era5.predictors import MonthFields, by_month
 from ice.sources.era5.table import read_area_means
 from ice.sources.predictors import Predictor
-from ice.stages.seaice.series import read_series
+from ice.stages.seaice.series import read_series, record_without_maps
 from ice.stages.workspace.results import require
 
 CUBE = "cube.zarr"
@@ -118,6 +118,8 @@ def _scheduler(files: Files, inputs: CubeInputs, store: Store, prepare: Prepare)
 
 def current_record(data: Data, store: Store) -> Record:
     """Open the cube, which must be up to date. One that an earlier release wrote is built again first."""
+    if not data.concentration:
+        return record_without_maps(data)
     files = Files.of(data)
     if store.is_outdated(CUBE):
         write_cube(files, store, Prepare())

@@ -19,7 +19,6 @@ from ice.seaice.series import PAN_ARCTIC, Series
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
 from ice.stages.seaice.inputs import current_record
-from ice.stages.seaice.series import read_series
 from ice.stages.workspace import workspace
 from ice.stages.workspace.results import is_stale, write_csv, write_page
 
@@ -35,20 +34,14 @@ def write_outlook(settings: SeaIceSettings) -> Path:
     if settings.data.concentration:
         prepare(settings)
     with workspace(settings, "outlook") as store:
-        record = current_record(settings.data, store) if settings.data.concentration else None
-        given = record.series if record else read_series(settings.data)
-        made_from = fingerprint((record or given).fingerprint(), settings.outlook)
+        record = current_record(settings.data, store)
+        made_from = fingerprint(record.fingerprint(), settings.outlook)
         if is_stale(store, PAGE, made_from):
-            series = record.all_series if record else given
-            results = _results(series, settings)
-            _write(results, record, store, made_from)
+            _write(_results(record.all_series, settings), record, store, made_from)
         return store.path(PAGE).parent
 
 
 def _results(series: Series, settings: SeaIceSettings) -> Results:
-    if PAN_ARCTIC not in series.extent:
-        remedy = "Name at least one of data.daily_index, data.extent_index and data.concentration"
-        raise InputError(settings.source, "gives no pan-Arctic extent", remedy)
     start, years = settings.outlook.start or series.last_day, settings.outlook.years
     if start > series.last_day:
         fault = f"outlook.start is {start}, but the extent ends on {series.last_day}"
@@ -70,12 +63,11 @@ def _results(series: Series, settings: SeaIceSettings) -> Results:
     return results
 
 
-def _write(results: Results, record: Record | None, store: Store, made_from: str) -> None:
+def _write(results: Results, record: Record, store: Store, made_from: str) -> None:
     from ice.seaice.outlook.page import outlook_page  # matplotlib takes a second to import
 
-    fields = _fields(record, results) if record else None
-    source = record.cube.extent.source if record else "the Sea Ice Index"
-    page = outlook_page(results, source, bool(record and record.cube.attrs["generated"]), fields)
+    fields = _fields(record, results) if record.has_maps else None
+    page = outlook_page(results, record.extent_source, bool(record.cube.attrs["generated"]), fields)
     store.discard(FIELDS)
     if fields is not None:
         with store.writing(FIELDS, made_from) as draft:

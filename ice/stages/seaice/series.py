@@ -1,11 +1,17 @@
 """From the files of time series that the sea-ice settings name to `Series`."""
 
+import dataclasses
+
 import pandas as pd
 
+from ice.core import months
+from ice.core.errors import InputError
 from ice.core.files import find_files
+from ice.seaice.cube.blank import blank_cube
 from ice.seaice.data_settings import Data
+from ice.seaice.record import Record
 from ice.seaice.series import PAN_ARCTIC, Series, by_month_end, with_alaskan
-from ice.sources import extent_index
+from ice.sources import extent_index, predictors
 from ice.sources.regional_index import read_regional_index
 from ice.sources.regions import read_mask
 from ice.sources.volume import read_volume
@@ -34,3 +40,15 @@ def read_series(data: Data) -> Series:
     if daily:
         others["daily_extent"] = pd.DataFrame(daily).sort_index()
     return Series(**others, mask=read_mask(data.regions) if data.regions else None)
+
+
+def record_without_maps(data: Data) -> Record:
+    """Make a record of the series alone, for settings that name no concentration."""
+    series = read_series(data)
+    index = series.extent.get(PAN_ARCTIC, pd.Series()).dropna()
+    if index.empty:
+        remedy = "Name at least one of data.concentration, data.daily_index and data.extent_index"
+        raise InputError("data", "gives no whole month of pan-Arctic extent", remedy)
+    own = predictors.read_predictors(find_files(data.predictors or [], predictors.SUFFIXES))
+    cube = blank_cube(index.set_axis(months.from_times(index.index)), own)
+    return Record(cube, dataclasses.replace(series, mask=None))

@@ -5,9 +5,12 @@ import pandas as pd
 import pytest
 import xarray as xr
 
+from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
+from ice.seaice.cube import open_cube
 from ice.seaice.models import load_forecaster
+from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from ice.synthetic.seaice import generate_record
@@ -48,6 +51,18 @@ def test_the_unet_finds_the_planted_signal_and_knows_its_errors(unet):
     assert 0.75 < scores["unet", :, "coverage"].mean() < 1
     log = (unet.output / "ice.log").read_text()
     assert 0 < log.index("unet on 1991-2004") < log.index("unet on 1991-2007")
+
+
+def test_the_unet_states_the_extent_forecasters_extent_and_its_map_has_it(unet):
+    model, record = load_forecaster(unet.output / "models/unet"), Record(open_cube(unet.output / "cube.zarr"))
+    start = months.number(2009, 6)
+    own = model.maps.forecast(record, start)
+    model.keeps_own[:] = False, True
+    ours, stated = model.forecast(record, start), model.extent.forecast(record, start)
+    for name in ("extent", "extent_low"):
+        assert ours[name].values.tolist() == [stated[name][0], own[name][1]]
+    assert abs(ours.map_extent[0] - ours.extent[0]) < float(record.cube.cell_area.max()) / 2e6
+    xr.testing.assert_equal(ours.siconc[1], own.siconc[1])
 
 
 def test_scores_by_region_and_month_equal_those_worked_out_from_the_files(unet, record):
@@ -92,8 +107,8 @@ def test_a_copied_model_needs_eleven_years_and_names_what_is_missing(unet, recor
     shutil.copytree(unet.output / "models/unet", tmp_path / "out/models/unet")
     (tmp_path / "s.yaml").write_text("output: out\ndata: {concentration: siconc.nc}\nforecasters: unet")
 
-    def forecast(months, *overrides):
-        months.to_netcdf(tmp_path / "siconc.nc")
+    def forecast(maps, *overrides):
+        maps.to_netcdf(tmp_path / "siconc.nc")
         assert ice("seaice", "prepare", tmp_path / "s.yaml")[0] == 0
         return ice("seaice", "forecast", tmp_path / "s.yaml", *overrides)
 

@@ -98,6 +98,20 @@ def test_cutting_maps_and_series_at_a_day_changes_no_forecast_and_no_field(tmp_p
     assert (fields.probability * fields.cell_area).sum() / 1e6 == pytest.approx(float(september.extent + gap), abs=0.01)
 
 
+def test_extent_is_fitted_scored_and_issued_with_no_maps(whole, tmp_path):
+    split = {"train": [2008, 2015], "validation": [2016, 2017], "test": [2018, 2018]}
+    job = {"output": tmp_path / "out", "data": write_series(tmp_path), "split": split, "forecast": {"start": "2019-08"}}
+    with pytest.raises(InputError, match="which unet needs"):
+        seaice.run(SeaIceSettings(**job))
+    _, (issued,) = seaice.run(SeaIceSettings(**job, forecasters="extent"))
+    tested = tables(whole[0])[1].query("forecaster == 'extent' and start_month == 9").set_index(["region", "year"])
+    assert xr.load_dataset(issued).extent.item() == pytest.approx(tested.extent["pan-Arctic", 2019])
+    scores = pd.read_csv(tmp_path / "out/extent_scores.csv").set_index(["forecaster", "region", "start_month"])
+    kara = tested.loc["Kara", 2018]
+    assert scores.rmse["extent", "Kara", 9] == pytest.approx(abs(kara.extent - kara.observed), abs=1e-6)
+    assert "the best forecaster of extent is" in (tmp_path / "out/report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("outlook", "message"),
     [
