@@ -7,3 +7,5 @@ ensemble:
   fields: ../data/atlas_cmip6_summer.nc
   warming_table: ../data/atlas_cmip6_global_tas.csv
 predictors: [tas]
+report:
+  description: The target is the summer runoff of 194 tidewater basins in MAR 3.9. It is not the whole ice sheet's.
