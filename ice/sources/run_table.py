@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 KEYS = [*Run._fields, "year"]
 REGION = "region"
 MOST_SERIES = 200  # quantities times regions
-_FAR = 6  # times the range of the middle nine tenths of a series, beyond which a lone value is no measurement
+_FAR = 5  # a value this many times as far from the median as the next nearer one is no measurement
 
 
 def read_run_table(path: str | Path) -> xr.DataArray:
@@ -75,14 +75,13 @@ def _checked(table: Table, quantity: str, rows: pd.DataFrame) -> pd.DataFrame:
             log.warning("%s: %s has no value under %s", table.path, " ".join(run), quantity)
     rows = rows.dropna().drop_duplicates()
     table.refuse("year", rows.duplicated(KEYS), "is there twice for one run, with different values")
-    low, high = rows.value.quantile([0.05, 0.95])
-    # One very warm run may lie far above the rest, but it gets there by steps.
-    ordered = rows.value.sort_values()
-    after_gap = ordered.diff() > _FAR * (high - low)
-    if low < high and after_gap.any():
-        group = after_gap.cumsum()
+    # A very warm run may end far above the rest, but it gets there in steps.
+    low, middle, high = rows.value.quantile([0.05, 0.5, 0.95])
+    distances = (rows.value - middle).abs().sort_values()
+    is_far = (distances > _FAR * distances.shift().clip(lower=high - low)).cummax()
+    if low < high:
         remedy = "Correct it, or empty the cell if it stands for a missing value"
-        table.refuse(quantity, group != group.iloc[len(group) // 2], "is far from all other values", remedy)
+        table.refuse(quantity, is_far, "is far from all other values", remedy)
     return rows
 
 

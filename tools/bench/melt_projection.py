@@ -1,33 +1,32 @@
-"""The melt projection over 100 compressed monthly files of 86 years, by ice and by xarray in a process pool."""
+"""The melt projection over compressed monthly files of 86 years, by ice and by xarray in a process pool."""
 
-import multiprocessing
 import shutil
+import subprocess
+import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import xarray as xr
+import yaml
 
 from ice.core.runs import Run
 from ice.core.runtime.machine import available_cpus
 from ice.hpc.ray.launcher import cluster
 from ice.hpc.ray.tasks import task_pool
-from ice.melt.emulator import Emulator
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
 from ice.synthetic.cmip import Model, write_monthly
-from tools.bench import melt_problem
+from tools.bench import melt_peer, melt_problem
 from tools.bench.measure import Measured, Setup, timed, weather
 
-YEARS, BASELINE = 86, (1979, 1998)
+YEARS = 86
 GRIDS = {"A": (96, 144), "B": (128, 256), "C": (144, 192), "D": (160, 320)}  # common sizes in CMIP6
 MEMBERS = 24  # of each model's scenario, beside one historical run
 
 
 def generate(folder: Path, members: int = MEMBERS, grids: dict[str, tuple[int, int]] = GRIDS) -> None:
-    """An archive, and networks for it on the paper's grid. A model's members are copies of one file."""
+    """An archive, and networks for it on the paper's grid. A model's members are links to one file."""
     random = np.random.default_rng(0)
     for model, (rows, columns) in grids.items():
         lat, lon = (np.arange(rows) + 0.5) * 180 / rows - 90, np.arange(columns) * 360 / columns
@@ -42,7 +41,7 @@ def generate(folder: Path, members: int = MEMBERS, grids: dict[str, tuple[int, i
             ]
             write_monthly(paths[0], "tas", values, "K", first, lat, lon, "noleap", compressed=True)
             for path in paths[1:]:
-                shutil.copyfile(paths[0], path)
+                path.hardlink_to(paths[0])
 
     teacher, runs = Model("Teacher", 1.6), [Run("Teacher", name, "r1i1p1f1") for name in ("historical", "ssp585")]
     target, grid = teacher.target(runs), melt_problem.GRID
@@ -84,52 +83,42 @@ def ours(setup: Setup) -> Measured:
     return Measured([seconds], {"change": change.to_numpy()}, {"start-up, s": start_up, "compressed to": share})
 
 
-def _summers(path: Path, years: slice = slice(None)) -> xr.DataArray:
-    with xr.open_dataset(path, decode_times=xr.coders.CFDatetimeCoder(use_cftime=True)) as data:
-        tas = data.tas.sel(time=years)
-        tas = tas.isel(time=tas.time.dt.month.isin([6, 7, 8])).load()
-    days = tas.time.dt.days_in_month.astype(np.float32)
-    means = (tas * days).coarsen(time=3).reduce(np.sum) / 92
-    return means.assign_coords(time=means.time.dt.year).rename(time="year")
-
-
-def _melt(job: tuple[Path, xr.DataArray, Path]) -> xr.DataArray:
-    path, climatology, model = job
-    emulator, anomalies = Emulator.load(model), _summers(path) - climatology
-    # Round the globe and out to the poles.
-    anomalies = anomalies.pad(lon=(0, 1), mode="wrap").assign_coords(lon=[*anomalies.lon.to_numpy(), 360])
-    anomalies = anomalies.pad(lat=1, mode="edge").assign_coords(lat=[-90, *anomalies.lat.to_numpy(), 90])
-    regridded = anomalies.interp(lat=emulator.fitted.lat).interp(lon=emulator.fitted.lon)
-    maps = regridded.to_numpy().reshape(len(regridded), -1)
-    return xr.DataArray(emulator.networks.predict(maps), {"year": regridded.year})
-
-
-def _climatology(path: Path) -> xr.DataArray:
-    return _summers(path, slice(*map(str, BASELINE))).mean("year")
-
-
 def in_a_pool(setup: Setup) -> Measured:
     folder = setup.made("melt", generate)
-    paths = sorted(folder.glob("archive/*.nc"))
-    runs = pd.DataFrame([path.name.split("_")[2:4] for path in paths], columns=["model", "experiment"])
-    is_past = (runs.experiment == "historical").to_numpy()
-
-    def project() -> np.ndarray:
-        normals = dict(zip(runs.model[is_past], pool.map(_climatology, np.array(paths)[is_past]), strict=True))
-        jobs = [
-            (path, normals[model], folder / "trained/models/tas") for path, model in zip(paths, runs.model, strict=True)
-        ]
-        results = pd.Series(list(pool.map(_melt, jobs)), runs.model)
-        levels = {model: float(own.sel(year=slice(*BASELINE)).mean()) for model, own in results[is_past].items()}
-        return np.array([own - levels[model] for model, own in results[~is_past].items()])
-
-    with ProcessPoolExecutor(available_cpus(), multiprocessing.get_context("spawn"), _one_thread) as pool:
+    with melt_peer.process_pool() as pool:
         start_up, _ = timed(lambda: list(pool.map(time.sleep, [1] * available_cpus())))
-        seconds, change = timed(project)
-    return Measured([seconds], {"change": change}, {"start-up, s": start_up - 1})
+        seconds, found = timed(
+            lambda: melt_peer.project(pool, folder / "archive", folder / "trained/models/tas", False)
+        )
+    return Measured([seconds], found, {"start-up, s": start_up - 1})
 
 
-def _one_thread() -> None:
-    from threadpoolctl import threadpool_limits
+def _archive_of(setup: Setup, files: int) -> tuple[Path, Path]:
+    """Link an archive of this many files, and return it with the folder of models."""
+    folder, archive = setup.made("melt", generate), setup.fresh(f"melt-archive-{files}")
+    for path in folder.glob("archive/*_r1i1p1f1_*.nc"):
+        for member in range(1, 2 if "historical" in path.name else files // len(GRIDS)):
+            (archive / path.name.replace("_r1i", f"_r{member}i")).hardlink_to(path)
+    return archive, folder / "trained/models"
 
-    threadpool_limits(1)
+
+def _seconds_from_the_shell(*arguments: object) -> float:
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
+
+
+def whole_command(setup: Setup, files: str) -> Measured:
+    """Time `ice melt project` with its default settings, start-up and the warming included."""
+    (archive, models), folder = _archive_of(setup, int(files)), setup.fresh("melt-output")
+    given = {"output": "out", "emulator": str(models.absolute()), "ensemble": {"fields": str(archive.absolute())}}
+    (folder / "settings.yaml").write_text(yaml.safe_dump(given))
+    seconds = _seconds_from_the_shell("ice", "melt", "project", folder / "settings.yaml")
+    result = xr.load_dataset(folder / "out/projections.nc").sel(year=slice(2015, None))
+    result = result.isel(run=(result.experiment == "ssp585").to_numpy())
+    return Measured([seconds], {"change": result.combined.to_numpy(), "global_tas": result.global_tas.to_numpy()}, {})
+
+
+def whole_script(setup: Setup, files: str) -> Measured:
+    (archive, models), result = _archive_of(setup, int(files)), setup.fresh("melt-peer") / "result.npz"
+    seconds = _seconds_from_the_shell("tools.bench.melt_peer", archive, models / "tas", result)
+    return Measured([seconds], dict(np.load(result)), {})

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import linalg
 
 NEGLIGIBLE = 1e-7  # of the leading component's variance: float32 rounding
+LEADING = 384  # components, which are enough to compare penalties and to start a fit
 
 
 @dataclass(frozen=True)
@@ -31,18 +32,21 @@ class Inputs:
         samples, cells = self.maps.shape
         self.products = (self.maps @ self.maps.T).astype(float) if cells > samples else None
 
-    def components(self, rows: np.ndarray) -> Components:
-        """`rows` indexes the training samples."""
+    def components(self, rows: np.ndarray, rough: bool = False) -> Components:
+        """Find the components of the samples at `rows`. If `rough`, and there are many, only the leading ones."""
         if self.products is None:
             centred = self.maps - self.maps[rows].mean(axis=0, dtype=float)
-            squares, axes = _leading(centred[rows].T @ centred[rows])
+            products = centred[rows].T @ centred[rows]
+            squares, axes = _eigenpairs(products, rough)
         else:
             centred = self.products[:, rows] - self.products[np.ix_(rows, rows)].mean(axis=0)
             centred -= centred.mean(axis=1, keepdims=True)
             centred = centred.astype(np.float32)  # as the products were, and twice as fast
-            squares, axes = _leading(centred[rows])
+            products = centred[rows]
+            squares, axes = _eigenpairs(products, rough)
             axes = (axes - axes.mean(axis=0)) / np.sqrt(squares)
-        axes /= np.sqrt(squares.sum() / len(rows))
+        total = float(products.trace(dtype=float))
+        axes /= (total / len(rows)) ** 0.5
 
         def to_cells(weights: np.ndarray) -> np.ndarray:
             mixed = axes @ weights
@@ -52,10 +56,17 @@ class Inputs:
                 mixed = self.maps.T @ spread
             return mixed * self.cell_scale[:, None]
 
-        return Components(centred @ axes, squares / squares.sum(), to_cells)
+        return Components(centred @ axes, squares / total, to_cells)
 
 
-def _leading(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _eigenpairs(matrix: np.ndarray, rough: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the eigenvalues that are not negligible, in ascending order, and their vectors."""
+    if rough and len(matrix) > 2 * LEADING:  # randomised subspace iteration (Halko et al. 2011)
+        basis = np.random.default_rng(0).standard_normal((len(matrix), LEADING), np.float32)
+        for _ in range(2):
+            basis = linalg.qr(matrix @ basis, mode="economic", check_finite=False)[0]
+        values, vectors = _eigenpairs(basis.T @ matrix @ basis, rough=False)
+        return values, basis @ vectors
     values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)
     keep = values > NEGLIGIBLE * values[-1]
     return values[keep], vectors[:, keep]

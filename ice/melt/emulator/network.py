@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import optimize
 
-from ice.melt.emulator.components import Components
+from ice.melt.emulator.components import LEADING, Components
 
 UNITS = 4
 MOST_STEPS = 300
-ROUGH_GAIN = 1e-7  # of the target's variance, in one step
+ROUGH_GAIN, FULL_GAIN = 1e-7, 2.2e-9  # of the target's variance, in one step
 _FIRST_KINKS = (0.05, 0.35, 0.65, 0.9)  # quantiles of the training samples at which the units switch on
 
 
@@ -91,38 +91,53 @@ def fit_network(
 ) -> Networks:
     """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores.
 
-    It starts from a curve that bends upwards, so give it a target that rises with warming. A `rough` fit stops
+    It starts from a curve that bends upwards, so give it a target that does too. A `rough` fit stops
     sooner, and serves only to compare penalties.
     """
     stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
     inputs = np.multiply(components.scores[rows], stretch.T, dtype=np.float32)
-    wanted = standardised(target)
+    wanted, shrinkage = standardised(target), penalty * stretch**2
+    # Most steps are taken on the leading components, which come last. The rest then settle in a few.
+    minor = len(stretch) - LEADING if len(stretch) > 2 * LEADING else 0
+    leading = np.ascontiguousarray(inputs[:, minor:])
 
-    def unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        hidden, bias, output, offset = np.split(values, [-2 * UNITS - 1, -UNITS - 1, -1])
-        return hidden.reshape(-1, UNITS), bias, output, offset
+    # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
+    random = np.random.default_rng(seed)
+    noise = leading.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(leading.size)
+    hidden = 0.5 * ((fit_ridge(components, rows, wanted, penalty)[:, None] / stretch)[minor:] + 0.1 * noise)
+    bias = -np.quantile(leading @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
+    values = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
+
+    values = _minimise(values, leading, wanted, shrinkage[minor:], penalty, ROUGH_GAIN if rough else FULL_GAIN)
+    if minor:
+        values = np.concatenate([np.zeros(minor * UNITS), values])
+        values = _minimise(values, inputs, wanted, shrinkage, penalty, ROUGH_GAIN)
+    hidden, bias, output, offset = _unpack(values)
+    return Networks((hidden * stretch)[:, None], bias[None], output[None], offset).in_units_of(target)
+
+
+def _unpack(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    hidden, rest = values[: -2 * UNITS - 1], values[-2 * UNITS - 1 :]
+    return hidden.reshape(-1, UNITS), rest[:UNITS], rest[UNITS:-1], rest[-1:]
+
+
+def _minimise(
+    start: np.ndarray, inputs: np.ndarray, wanted: np.ndarray, shrinkage: np.ndarray, penalty: float, gain: float
+) -> np.ndarray:
+    """Take steps until one gains less than `gain`. `shrinkage` is the penalty on each input's weights."""
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
-        hidden, bias, output, offset = unpack(values)
+        hidden, bias, output, offset = _unpack(values)
         active = np.maximum((hidden.T.astype(np.float32) @ inputs.T).T + bias, 0)  # this way round is twice as fast
         error = active @ output + offset - wanted
-        slope = 2 * error / len(rows)
+        slope = 2 * error / len(wanted)
         back = slope[:, None] * output * (active > 0)
-        shrink = penalty * stretch**2 * hidden
-        loss = error @ error / len(rows) + (shrink * hidden).sum() + penalty * output @ output
+        shrink = shrinkage * hidden
+        loss = error @ error / len(wanted) + (shrink * hidden).sum() + penalty * output @ output
         of_hidden = (back.T.astype(np.float32) @ inputs).T + 2 * shrink
         return loss, np.concatenate(
             [of_hidden.ravel(), back.sum(axis=0), slope @ active + 2 * penalty * output, [slope.sum()]]
         )
 
-    # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
-    random = np.random.default_rng(seed)
-    noise = inputs.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(inputs.size)
-    hidden = 0.5 * (fit_ridge(components, rows, wanted, penalty)[:, None] / stretch + 0.1 * noise)
-    bias = -np.quantile(inputs @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
-    start = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
-    until = {"maxiter": MOST_STEPS} | ({"ftol": ROUGH_GAIN} if rough else {})
-    best = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=until)
-
-    hidden, bias, output, offset = unpack(best.x)
-    return Networks((hidden * stretch)[:, None], bias[None], output[None], offset).in_units_of(target)
+    until = {"maxiter": MOST_STEPS, "ftol": gain}
+    return optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=until).x

@@ -24,6 +24,9 @@ METHODS = (BLEND, "network", "curve", "ridge", "cubic", "linear")
 MOST_MODEL_FOLDS, FOLDS = 10, 5
 MOST_THREADS = 8  # each holds a few matrices of samples by samples
 RIDGE_PENALTIES = np.logspace(-5, 2, 15)
+_LINE_PENALTY = 0.01
+_LEAST_BEND = 0.05  # of the variance that a line leaves, which a parabola must explain
+_SURE = 25  # and that share times the number of samples: five standard errors, squared
 
 Mapper = Callable[..., Iterator]
 Trials = dict[tuple[int, ...], dict[str, np.ndarray]]  # for each set of rows, what `try_penalties` returns
@@ -102,11 +105,11 @@ class Trainer:
         return {tuple(indices[folds != fold].tolist()): indices[folds == fold] for fold in np.unique(folds)}
 
     def _trial(self, kept: tuple[int, ...]) -> dict[str, np.ndarray]:
-        return self.try_penalties(self.inputs.components(np.array(kept)), np.array(kept))
+        return self.try_penalties(self.inputs.components(np.array(kept), rough=True), np.array(kept))
 
     def try_penalties(self, components: Components, rows: np.ndarray, mapper: Mapper = map) -> dict[str, np.ndarray]:
         """Each method's predictions over (penalty, sample), from fits on `rows`."""
-        sign = self._direction(rows)
+        sign = self._direction(components, rows)
         rising = sign * self.target[rows]
         fit = functools.partial(fit_network, components, rows, rising, seed=self.fitting.seed, rough=True)
         networks = mapper(fit, self.fitting.penalties)
@@ -115,9 +118,18 @@ class Trainer:
             "ridge": np.array([self._ridge(components, rows, penalty) for penalty in RIDGE_PENALTIES]),
         }
 
-    def _direction(self, rows: np.ndarray) -> float:
-        """Return -1 for a target that falls over the years, such as a mass balance. Networks learn its mirror image."""
-        return -1.0 if np.cov(self.years[rows], self.target[rows])[0, 1] < 0 else 1.0
+    def _direction(self, components: Components, rows: np.ndarray) -> float:
+        """Return -1 for a target whose mirror image the networks should learn, such as a mass balance.
+
+        That is one that clearly bends downwards or, if it is nearly straight, one that falls over the years.
+        """
+        target, line = self.target[rows], self._ridge(components, rows, _LINE_PENALTY)[rows]
+        squares = np.square(line - line.mean())
+        terms = np.column_stack([np.ones(len(rows)), line - line.mean()])
+        both = np.column_stack([target, squares])
+        (unexplained, bend), (_, spread) = np.cov((both - terms @ np.linalg.lstsq(terms, both)[0]).T)
+        is_bent = bend**2 > max(_LEAST_BEND, _SURE / len(rows)) * unexplained * spread
+        return -1.0 if (bend if is_bent else np.cov(self.years[rows], target)[0, 1]) < 0 else 1.0
 
     def _curve(self, rows: np.ndarray) -> Curve:
         return Curve.fit(self.greenland[rows], self.greenland_baseline[rows], self.target[rows])
@@ -169,7 +181,7 @@ class Trainer:
     def ensemble(self, components: Components, rows: np.ndarray, penalty: float, mapper: Mapper = map) -> Networks:
         """Fit networks that take anomalies, in the predictor's own units."""
         seeds = range(self.fitting.seed, self.fitting.seed + self.fitting.networks)
-        sign = self._direction(rows)
+        sign = self._direction(components, rows)
         rising = sign * self.target[rows]
         if self.fitting.optimiser == "adam":
             from ice.melt.emulator.adam import fit_by_adam  # PyTorch takes seconds to import

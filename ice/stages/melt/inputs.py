@@ -2,13 +2,15 @@
 
 import functools
 import logging
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.core.runtime.fanout import FanOut
+from ice.core.runtime.fanout import FanOut, in_process
 from ice.core.store import Store
 from ice.core.variables import PREDICTORS
 from ice.melt.archive import inventory
@@ -20,6 +22,9 @@ from ice.stages.melt.fields import Fields
 from ice.stages.melt.targets import read_targets
 
 log = logging.getLogger(__name__)
+
+SMALL_JOB_BYTES = 3 * 10**9  # are read by one process in about the time that Ray takes to start
+OPENING_BYTES = 10**7  # take as long to read as a file does to open and check
 
 
 @dataclass
@@ -48,7 +53,8 @@ class Inputs:
 def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
     wanted = set().union(*(PREDICTORS[name].variables for name in settings.predictors))
     for_warming = PREDICTORS["tas"].variables if settings.ensemble.warming else []
-    fields = Fields.listed(settings.ensemble.fields, store, fan_out, wanted.union(for_warming), settings.ensemble)
+    variables = wanted.union(for_warming)
+    fields = Fields.listed(settings.ensemble.fields, store, fan_out, variables, settings.ensemble)
     inventory.check_selection(fields.entries, settings.ensemble)
     if ignored := fields.ignored:
         counts = ", ".join(f"{variable} ({count})" for variable, count in ignored.most_common(12))
@@ -56,7 +62,20 @@ def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
             "Files ignored, as they are not among the predictors: %s",
             counts + (", ..." if len(ignored) > 12 else ""),
         )
-    return fields
+    selected = (entry for entry in fields.entries if not inventory.why_not_selected(entry, settings.ensemble))
+    return _without_ray_if_small(settings, fields, (entry.path for entry in selected if entry.variable in variables))
+
+
+def _without_ray_if_small(settings: MeltSettings, fields: Fields, files: Iterable[Path]) -> Fields:
+    """Do in this process a job that would be over before Ray had started, unless the settings ask for workers."""
+    if settings.workers or settings.ray_address:
+        return fields
+    work = 0
+    for path in set(files):
+        work += OPENING_BYTES + (path.stat().st_size if path.is_file() else SMALL_JOB_BYTES)
+        if work > SMALL_JOB_BYTES:
+            return fields
+    return replace(fields, fan_out=in_process)
 
 
 def _training(settings: MeltSettings, wanted: list[Run], store: Store, fan_out: FanOut) -> dict[str, list[Dataset]]:
@@ -67,6 +86,7 @@ def _training(settings: MeltSettings, wanted: list[Run], store: Store, fan_out: 
             raise InputError(training.fields[0], f"has no {predictor}", "Add it, or remove it from predictors")
     models = {run.key[0] for run in wanted}
     own = Fields([entry for entry in fields.entries if entry.run.key[0] in models], [], store, fan_out)
+    own = _without_ray_if_small(settings, own, (entry.path for entry in own.entries))
     found = {name: own.datasets("training", name, None, settings.baseline) for name in settings.predictors}
 
     present = {dataset.run.key for datasets in found.values() for dataset in datasets}

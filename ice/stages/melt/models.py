@@ -93,6 +93,8 @@ def emulators_of(settings: MeltSettings, predictor: str) -> list[Emulator]:
     """Load one predictor's emulators, and check that they are what the folder's name says."""
     folder = settings.models / predictor
     if not folder.exists():
+        if not settings.models.exists() and settings.emulator:
+            raise InputError(settings.emulator, "is no folder", "Name a folder of models, or write 'greenland'")
         if settings.emulator:
             raise InputError(settings.emulator, f"has no networks for {predictor}", "Check 'emulator' and 'predictors'")
         remedy = "Add 'emulator: greenland' or 'training' to the settings, or copy a trained model there"

@@ -12,7 +12,6 @@ import xarray as xr
 
 from ice.core.errors import InputError
 from ice.core.runs import Run
-from ice.core.runtime.fanout import FanOut, in_process
 from ice.core.store import Store, cf_attributes, fingerprint, signatures
 from ice.melt.archive import inventory
 from ice.melt.archive.datasets import Dataset
@@ -33,7 +32,6 @@ log = logging.getLogger(__name__)
 
 PROJECTIONS = "projections.nc"
 OUTCOME = "parts/inventory.json"  # as it stood when the projections were made
-SMALL_JOB_BYTES = 2**30  # are read by one process in about the time that Ray takes to start
 MOST_YEARS_NAMED = 5
 
 
@@ -98,13 +96,12 @@ class Pass:
     def over(
         cls,
         datasets: list[Dataset],
-        store: Store,
-        fan_out: FanOut,
+        fields: Fields,
         kind: str,
         compute: Callable[[Dataset], np.ndarray],
         recipe: object,
     ) -> "Pass":
-        parts = Parts(store, kind, np.ndarray)
+        parts = Parts(fields.store, kind, np.ndarray)
         tasks = {
             str(one.run): Task(
                 fingerprint(recipe, one.parts, one.years, signatures(one.files)),
@@ -113,7 +110,7 @@ class Pass:
             for one in datasets
             if not one.reason
         }
-        failures = parts.complete(tasks, fan_out)
+        failures = parts.complete(tasks, fields.fan_out)
 
         def as_read(dataset: Dataset) -> Dataset:
             if dataset.reason or str(dataset.run) in failures:
@@ -138,19 +135,11 @@ class Pass:
         return self.parts.load(str(dataset.run))
 
 
-def _fan_out(settings: MeltSettings, fields: Fields, datasets: list[Dataset]) -> FanOut:
-    """Do a small job in this process, unless the settings ask for workers."""
-    files = {path for dataset in datasets if not dataset.reason for path in dataset.files}
-    is_small = all(path.is_file() for path in files) and sum(size for _, size, _ in signatures(files)) < SMALL_JOB_BYTES
-    return in_process if is_small and not settings.workers and not settings.ray_address else fields.fan_out
-
-
 def _project_predictor(settings: MeltSettings, fields: Fields, predictor: str, models: Models) -> Pass:
     emulator, layers = models.by_predictor[predictor][0], models.first_layers(predictor)
     datasets = usable_by(emulator, settings, fields)
     compute = functools.partial(first_layer_sums, layers=layers)
-    fan_out = _fan_out(settings, fields, datasets)
-    done = Pass.over(datasets, fields.store, fan_out, f"projection/{predictor}", compute, layers.fingerprint)
+    done = Pass.over(datasets, fields, f"projection/{predictor}", compute, layers.fingerprint)
     # A historical run that failed may have been all of its model's baseline.
     return replace(
         done, datasets=inventory.settle(inventory.settle(done.datasets, emulator.baseline), settings.baseline)
@@ -197,7 +186,7 @@ def _global_temperatures(
         passes["tas"].usable if "tas" in passes else fields.datasets("survey", "tas", None, settings.baseline, ensemble)
     )
     monthly = [dataset for dataset in datasets if not dataset.reason and dataset.parts[0].row is None]
-    done = Pass.over(monthly, fields.store, _fan_out(settings, fields, monthly), "warming", global_means, None)
+    done = Pass.over(monthly, fields, "warming", global_means, None)
     if failed := [dataset for dataset in done.datasets if dataset.reason]:
         log.warning("Runs with no global warming: %d, such as %s (%s)", len(failed), failed[0].run, failed[0].reason)
     rows = {dataset.run.key: done.rows(dataset) for dataset in done.usable}

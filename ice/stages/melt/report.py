@@ -77,7 +77,8 @@ def write_report(settings: MeltSettings, store: Store) -> tuple[pd.DataFrame, pd
             write_csv(store, f"{name}.csv", made_from, labelled(table, generated))
         _write_feature_maps(store, models, made_from, projections)
         with store.writing(HEADLINE, made_from) as draft:
-            draft.write_text("".join(f"{answer(contents, one)}\n" for one in wholes(results)), encoding="utf-8")
+            label = "Generated data. " if generated else ""
+            draft.write_text("".join(f"{label}{answer(contents, one)}\n" for one in wholes(results)), encoding="utf-8")
         write_page(store, REPORT, made_from, page)
     return labelled(summary, generated), missing
 

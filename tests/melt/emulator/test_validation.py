@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from ice.core.grids.space import Regions
+from ice.melt.emulator import components, network
 from ice.melt.emulator.components import Inputs
 from ice.melt.emulator.network import fit_ridge
 from ice.melt.emulator.samples import Samples
@@ -28,14 +29,14 @@ def test_a_fit_in_components_is_the_fit_on_the_maps(cells):
     data, rows = samples(cells), np.arange(10, 100)
     area = np.random.default_rng(1).uniform(0.1, 1, cells)
     target = data.rows.target.values[rows] - data.rows.target.values[rows].mean()
-    components = Inputs(data.anomalies, area).components(rows)
-    weights = fit_ridge(components, rows, target, 0.01)
+    found = Inputs(data.anomalies, area).components(rows)
+    weights = fit_ridge(found, rows, target, 0.01)
 
     centred = data.anomalies - data.anomalies[rows].mean(axis=0, dtype=float)
     scaled = centred * np.sqrt(area / (area @ centred[rows].var(axis=0)))
     direct = np.linalg.solve(scaled[rows].T @ scaled[rows] / 90 + 0.01 * np.eye(cells), scaled[rows].T @ target / 90)
-    np.testing.assert_allclose(components.scores @ weights, scaled @ direct, atol=0.05)
-    np.testing.assert_allclose(centred @ components.to_cells(weights[:, None])[:, 0], scaled @ direct, atol=0.05)
+    np.testing.assert_allclose(found.scores @ weights, scaled @ direct, atol=0.05)
+    np.testing.assert_allclose(centred @ found.to_cells(weights[:, None])[:, 0], scaled @ direct, atol=0.05)
 
 
 @pytest.mark.parametrize(("cells", "optimiser"), [(7, "lbfgs"), (300, "lbfgs"), (40, "adam")])
@@ -49,6 +50,15 @@ def test_the_network_finds_a_kink_that_lines_cannot(cells, optimiser):
     assert np.std(fit.networks.predict(data.anomalies) - data.rows.target) < 0.3 * errors.linear
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_kink_is_found_whichever_way_the_target_and_its_trend_point(sign):
+    data = samples(7)
+    rows = data.rows.assign(target=sign * data.rows.target, year=(-data.rows.target).rank())
+    held_out = Trainer(replace(data, rows=rows), FITTING).run()[1]
+    errors = held_out.sub(rows.target, axis=0).pow(2).mean() ** 0.5
+    assert errors.network < 0.2 * errors.linear
+
+
 @pytest.mark.parametrize("cells", [7, 300])
 def test_a_held_out_model_takes_no_part_in_its_own_prediction(cells):
     data = samples(cells)
@@ -59,6 +69,19 @@ def test_a_held_out_model_takes_no_part_in_its_own_prediction(cells):
     before, after = (Trainer(one, FITTING).run()[1] for one in (data, changed))
     np.testing.assert_allclose(after[own & ~others], before[own & ~others], rtol=1e-6)
     assert not np.allclose(after[~own], before[~own], rtol=0.01)
+
+
+def test_starting_on_the_leading_components_ends_at_the_same_fit(monkeypatch):
+    data, rows = samples(300), np.arange(100)
+    inputs, target = Inputs(data.anomalies, np.ones(300)), data.rows.target.values[rows]
+    whole = inputs.components(rows)
+    expected = network.fit_network(whole, rows, target, 1e-3, 0).predict(whole.scores)
+    for module in (network, components):
+        monkeypatch.setattr(module, "LEADING", 10)
+    found = network.fit_network(whole, rows, target, 1e-3, 0).predict(whole.scores)
+    np.testing.assert_allclose(found, expected, atol=0.01 * target.std())
+    rough = inputs.components(rows, rough=True)
+    assert (len(rough.variance), rough.variance[-1]) == (10, pytest.approx(whole.variance[-1]))
 
 
 def test_folds_hold_out_models_then_runs_then_blocks_of_years():

@@ -1,6 +1,8 @@
 """A weak part must not spoil the answer, and a stored result must be what it claims to be."""
 
+import json
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.store import Store
 from ice.melt.emulator import Emulator
 from ice.stages import melt
 from tests.stages.melt.summers import RATES, job, melt_of, table, true_change, warming, write_fields
@@ -146,10 +149,26 @@ def test_copied_networks_are_checked_and_may_have_another_baseline(folder):
         melt.project(both)
 
 
+def test_the_report_makes_again_what_an_earlier_method_made(folder):
+    settings = job(folder, table(melt_gt=MELT))
+    melt.train(settings)
+    melt.project(settings)
+    for path in (folder / "out/.ice/stamps").rglob("*.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"method": []}))
+    assert Store(settings.output).is_outdated("models/tas")
+    assert means(melt.report(settings)[0]).ssp585 == pytest.approx(true_change(MELT, "ssp585").mean(), rel=0.02)
+    assert not any(map(Store(settings.output).is_outdated, ["models/tas", "projections.nc"]))
+
+
+def test_a_small_job_starts_no_ray(folder, monkeypatch):
+    monkeypatch.setattr(melt, "task_pool", lambda *_: nullcontext(lambda *_: pytest.fail("it was fanned out")))
+    assert melt.run(job(folder, table(melt_gt=MELT), workers=None))[0].runs.tolist() == [4, 4, 4]
+
+
 def test_deleted_outputs_are_made_again(folder):
     settings = job(folder, table(mass_loss=MELT), report={"compare": folder / "target.csv"})
     melt.run(settings)
-    for name in ("sea_level.csv", "comparison.csv", "datasets.csv", "feature_maps/tas.nc", "report-files/runs.csv"):
+    for name in ("comparison.csv", "datasets.csv", "report-files/sea_level.pdf"):
         (folder / "out" / name).unlink()
         melt.run(settings)
         assert (folder / "out" / name).exists()
