@@ -3,5 +3,5 @@ settings: ../configs/seaice-paper.yaml
 stages:
   prepare: {cpus: 16, memory: 16G, time: 1h}
   explore: {cpus: 2, memory: 8G, time: 30min}
-  train: {nodes: 1, gpus: 4, cpus: 16, memory: 64G, time: 4h}  # batches of 4 cannot use more than 4 workers
+  train: {nodes: 1, gpus: 4, cpus: 16, memory: 64G, time: 4h}  # the fits are spread over the GPUs
   evaluate: {cpus: 8, memory: 16G, time: 1h}

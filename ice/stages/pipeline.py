@@ -14,9 +14,9 @@ from ice.seaice.settings import SeaIceSettings
 
 class StageSize(Resources):
     nodes: int = Field(1, ge=1)
-    """`seaice train` and the melt stages that read runs can use several."""
+    """`seaice train`, `seaice evaluate` and the melt stages that read runs can use several."""
     gpus: int = Field(0, ge=0)
-    """On each node. Each gets a training worker."""
+    """On each node. Each gets a worker, or several when there are many small fits."""
 
 
 class Pipeline(Document):

@@ -123,7 +123,7 @@ def test_with_no_kill_training_goes_on_without_the_node(cluster, undisturbed):
     job = cluster.sbatch("--nodes=2 --no-kill", TRAIN)
     with job.held():
         cluster.lose(job, "n2")
-    job.ends().says("on 1 workers")
+    job.ends().says("on 1 worker ")
     assert places(job, "resuming")
     undisturbed(job, same_workers=False)
 

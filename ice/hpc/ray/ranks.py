@@ -68,6 +68,7 @@ class Worker:
         """Pass on a request to stop, and report to Ray Train. Both wait for all ranks, which training must not."""
         reported: object = {}
         report_due = 0.0
+        rounds_since_error = 0
         while True:
             error = training.result() if training.done() else None
             news = None
@@ -81,8 +82,8 @@ class Worker:
                 reported, report_due = status.reports, time.monotonic() + REPORT_SECONDS
             if status.over:
                 return
-            barrier()
-            if error:  # every rank has answered twice since, so the cause was not the death of another
+            rounds_since_error += error is not None
+            if error and rounds_since_error == 2:  # every rank has answered twice, so no death was the cause
                 ray.get(self.dispatcher.finish.remote(shared_job, portable(error)))
             time.sleep(STATUS_SECONDS)
 
@@ -102,7 +103,8 @@ class Worker:
         rank = self._placed(rank, name)
         library = "nccl" if self.layout.gpus else "gloo"
         if rank.rank == 0:
-            log.info("Training %s on %d workers with %s", name, rank.world_size, self.backend)
+            workers = f"{rank.world_size} worker{'s' * (rank.world_size > 1)}"
+            log.info("Training %s on %s with %s", name, workers, self.backend)
         log.info("%s: rank %d has %s", name, rank.rank, _whereabouts(rank))
 
         address = ray.util.get_node_ip_address()

@@ -22,7 +22,7 @@ from ice.hpc.ray.jobs import RESTARTS
 from ice.hpc.ray.layout import Run
 from ice.hpc.ray.relay import beside_driver
 
-POLL_SECONDS = 0.2
+POLL_SECONDS = 0.5
 
 Outcome = tuple[str, Exception | None]
 

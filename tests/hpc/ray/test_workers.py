@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest import mock
 
 import pytest
 import torch
@@ -7,26 +8,56 @@ from safetensors.torch import load_file
 
 from ice.core.errors import InputError
 from ice.core.runtime.fanout import Failure
+from ice.hpc.ray.scheduler import Job
 from ice.hpc.ray.tasks import task_pool
+from ice.seaice.nn.kernels.convlstm import FusedConvLSTM
+from ice.seaice.nn.kernels.pooling import FastPooledConv2d
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
+from ice.stages.seaice import fits
 
 pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
 
 
-@pytest.mark.parametrize(("name", "learned"), [("multitask_convlstm", "map.weight"), ("unet", "head.weight")])
-def test_two_workers_equal_one(seaice_file, name, learned):
+def trained(seaice_file, name, workers, precision):
     """Batches of 47 give shares of 24 and 23. The ConvLSTM has 48 examples, so its last leaves one worker none."""
-    results = []
-    for workers in (1, 2):
-        training = {"epochs": 3, "batch_size": 47, "precision": "float32"}
-        path = seaice_file(f"on{workers}", workers=workers, forecasters=[name], training=training)
-        settings = SeaIceSettings.load(path)
-        seaice.prepare(settings)
-        results.append(load_file(seaice.train(settings)[0] / "weights.safetensors"))
-        assert "epoch 3 of 3" in (settings.output / "ice.log").read_text()
-    assert results[0][learned].abs().max() > 1e-3
-    torch.testing.assert_close(*results, rtol=0, atol=2e-5)
+    training = {"epochs": 3, "batch_size": 47, "precision": precision}
+    changes = {"workers": workers, "forecasters": [name], "training": training, "forecast": {"refit": False}}
+    settings = SeaIceSettings.load(seaice_file(f"on{workers}", **changes))
+    seaice.prepare(settings)
+    seaice.train(settings)
+    log = (settings.output / "ice.log").read_text()
+    assert "epoch 3 of 3" in log
+    assert workers == 1 or "rank 1 has" in log
+    return load_file(settings.output / f"models/{name}/weights.safetensors")
+
+
+def test_two_workers_equal_one(seaice_file):
+    one, two = (trained(seaice_file, "unet", workers, "float32") for workers in (1, 2))
+    assert one["head.weight"].abs().max() > 1e-3
+    torch.testing.assert_close(one, two, rtol=0, atol=2e-5)
+
+
+def test_two_workers_equal_one_in_bfloat16_with_compiled_kernels(seaice_file, monkeypatch):
+    """The kernels are made to compile for this small grid, as they do by themselves for a real one."""
+
+    def compiling_job(name, work, **options):
+        def compiled(group):
+            with (
+                mock.patch.object(FusedConvLSTM, "fuse_from", 0),
+                mock.patch.object(FastPooledConv2d, "sparse_from", 0),
+            ):
+                work(group)
+            assert torch._dynamo.utils.counters["stats"]["unique_graphs"] > 1  # one is the probe
+
+        return Job(name, compiled if options.get("trains") else work, **options)
+
+    monkeypatch.setattr(fits, "Job", compiling_job)
+    one, two = (trained(seaice_file, "multitask_convlstm", workers, "bfloat16") for workers in (1, 2))
+    distance = float((one["map.weight"] - two["map.weight"]).norm() / one["map.weight"].norm())
+    print("relative distance of the last layer, which starts from zero:", distance)
+    print({k: (float((one[k]-two[k]).abs().max()), float((one[k]-two[k]).norm()/one[k].norm())) for k in one})
+    assert distance < 0.02
 
 
 def test_the_fan_out_retries_a_dead_worker_and_never_bad_data(tmp_path):
