@@ -115,7 +115,7 @@ class Checkpoint:
             self._reported_epoch = epoch
 
     def _agreed_to_stop(self) -> bool:
-        """A vote waits for the GPU, so it is not held at every step. The ranks also agree on when the next is."""
+        """Let the ranks vote on stopping, and on when to vote next: a vote waits for the GPU, so not at every step."""
         self._until_vote -= 1
         if self._until_vote:
             return False

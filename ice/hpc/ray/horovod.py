@@ -51,7 +51,7 @@ def joined(rank: "Rank", store: "torch.distributed.Store", address: str) -> Iter
 
 @contextmanager
 def _rendezvous(address: str) -> Iterator[int]:
-    """Yields its port. It has no authentication, so it listens at one address, and only while the ranks meet."""
+    """Serve Horovod's rendezvous and yield its port. It has no authentication, so it listens at one address only."""
     from horovod.runner.http.http_server import RendezvousHandler, RendezvousHTTPServer
 
     class Server(RendezvousHTTPServer):

@@ -51,7 +51,7 @@ class Dashboard:
 
 
 def dashboard() -> Dashboard | None:
-    """That of the Ray which this process is connected to."""
+    """Say how to reach the dashboard of the Ray that this process is connected to, if it has one."""
     if not is_connected() or not (url := sys.modules["ray._private.worker"].get_dashboard_url()):
         return None
     login = os.environ.get("ICE_LOGIN") or os.environ.get("SLURM_SUBMIT_HOST")
@@ -147,7 +147,7 @@ def _answer(supervisors: subprocess.Popen, deadline: float) -> dict[str, Any]:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray would try for many minutes."""
+    """Refuse an address at which nothing answers, where Ray would try for many minutes."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host, int(port)), CONNECT_SECONDS).close()
@@ -158,7 +158,7 @@ def _check_reachable(address: str) -> None:
 
 @contextmanager
 def _connected(address: str, **options: Any) -> Iterator[str]:
-    """Yields the dashboard's address."""
+    """Connect to the Ray at `address` for the block, and yield its dashboard's address."""
     with _environment(_DRIVER_SWITCHES):
         import ray
         from ray._private import ray_constants, worker
@@ -183,7 +183,7 @@ def _connected(address: str, **options: Any) -> Iterator[str]:
 
 @contextmanager
 def _environment(values: Mapping[str, str | None]) -> Iterator[None]:
-    """None removes a variable."""
+    """Set environment variables for the block. None removes one."""
 
     def apply(changes: Mapping[str, str | None]) -> None:
         for name, value in changes.items():

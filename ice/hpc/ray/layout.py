@@ -43,7 +43,7 @@ class Run:
 
 
 def live_nodes() -> list[Node]:
-    """The nodes of the connected Ray. Each is asked, as Ray lists a lost one for some seconds more."""
+    """List the nodes of the connected Ray. Each is asked, as Ray lists a lost one for some seconds more."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
@@ -68,13 +68,13 @@ def _arrives(answer: Any) -> bool:
 
 
 def most_trainers(nodes: list[Node], threads: int = 1) -> int:
-    """With GPUs, each takes one."""
+    """Count the training workers that fit on `nodes`. Where there are GPUs, each takes one."""
     on_gpus = any(node.gpus for node in nodes)
     return sum(min(node.cpus // threads, node.gpus if on_gpus else node.cpus) for node in nodes)
 
 
 def training_layout(nodes: list[Node], asked: int | None) -> Layout:
-    """One worker for each GPU, or with no GPU for each node, unless the user says otherwise. They share the CPUs."""
+    """Lay out `asked` workers, or one for each GPU, or with no GPU one for each node. They share the CPUs."""
     gpus = sum(node.gpus for node in nodes)
     workers = asked or gpus or len(nodes)
     if gpus and workers > gpus:
@@ -119,7 +119,7 @@ def plan(nodes: list[Node], asked: int | None, jobs: Sequence[Job]) -> tuple[lis
 
 
 def task_workers(nodes: list[Node], asked: int | None) -> int:
-    """One for each CPU, unless the user says otherwise."""
+    """Count the workers for plain tasks: as many as `asked`, or one for each CPU."""
     cpus = sum(node.cpus for node in nodes)
     _check_cpus(asked or cpus, cpus)
     return asked or cpus

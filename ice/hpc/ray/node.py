@@ -145,7 +145,7 @@ def _ray(options: list[str], folder: Path, orders: Orders) -> Iterator[subproces
 
 
 def without_client_server(parameters: Any, _is_head: bool) -> None:
-    """`ray start` has no option for it, and two jobs on a node would both take that server's port."""
+    """Switch off Ray's client server, whose port two jobs on a node would both take. `ray start` has no option."""
     parameters.ray_client_server_port = None
 
 
@@ -181,7 +181,7 @@ def _private_folder(token: str) -> Iterator[Path]:
 
 
 def _copy_logs(folder: Path, orders: Orders) -> None:
-    """Those that have grown. Failing to is no reason to stop the job."""
+    """Copy Ray's logs that have grown to the output folder. Failing to is no reason to stop the job."""
 
     def copy(source: str, target: str) -> None:
         if Path(source).stat().st_size > (Path(target).stat().st_size if Path(target).exists() else 0):

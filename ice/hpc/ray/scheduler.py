@@ -61,6 +61,8 @@ def scheduler(
 
 
 class Scheduler:
+    """Runs lists of jobs, one list after another, on the same workers. `scheduler` makes one."""
+
     def __init__(
         self, asked: int | None, scratch: Path, backend: str, address: str | None, connect: Callable[[], Any]
     ) -> None:
@@ -99,7 +101,9 @@ class Scheduler:
             train = self._train_on_ray
         if trainings:
             with _deferred_stop() as asked_to_stop:
-                yield from train(trainings, asked_to_stop)
+                for name, error in train(trainings, asked_to_stop):
+                    if error or not asked_to_stop():  # one that was stopped is not done
+                        yield name, error
 
     def _stays_in_process(self, jobs: list[Job]) -> bool:
         """Decide whether to do without Ray. Workers or GPUs that cannot be had are refused here, before any work."""
@@ -126,10 +130,10 @@ class Scheduler:
             self._connect()
             nodes = live_nodes()
             yield from self._tasks(plain, Layout(task_workers(nodes, _at_most(self._asked, nodes)), 1, 0))
+        if large:  # first, for a process keeps the GPU of its first task, and these need one each
+            yield from self._tasks(large, training_layout(*self._room()))
         if small:
             yield from self._tasks(small, shared_layout(*self._room(), len(small)))
-        if large:
-            yield from self._tasks(large, training_layout(*self._room()))
 
     def _tasks(self, jobs: list[Job], layout: Layout) -> Outcomes:
         task = functools.partial(_do_as_task, self._connect(), layout)

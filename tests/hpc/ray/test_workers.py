@@ -54,10 +54,8 @@ def test_two_workers_equal_one_in_bfloat16_with_compiled_kernels(seaice_file, mo
 
     monkeypatch.setattr(fits, "Job", compiling_job)
     one, two = (trained(seaice_file, "multitask_convlstm", workers, "bfloat16") for workers in (1, 2))
-    distance = float((one["map.weight"] - two["map.weight"]).norm() / one["map.weight"].norm())
-    print("relative distance of the last layer, which starts from zero:", distance)
-    print({k: (float((one[k]-two[k]).abs().max()), float((one[k]-two[k]).norm()/one[k].norm())) for k in one})
-    assert distance < 0.02
+    distances = {name: float((one[name] - two[name]).norm() / one[name].norm()) for name in one}
+    assert max(distances.values()) < 0.01  # the last layer starts from zero, so a lost share would show there
 
 
 def test_the_fan_out_retries_a_dead_worker_and_never_bad_data(tmp_path):
