@@ -27,7 +27,8 @@ def change_from_baseline(series: xr.DataArray, baseline: tuple[int, int] = (1979
 
     Runs whose baseline has under 90% of its years are dropped.
     """
-    runs, historical = runs_of(series), defaultdict(list)
+    runs = runs_of(series)
+    historical: dict[tuple[str, int], list] = defaultdict(list)
     within = series.sel(year=slice(*baseline)).transpose("run", "year")
     for run, values in zip(runs, within.to_numpy(), strict=True):
         if run.experiment == HISTORICAL:

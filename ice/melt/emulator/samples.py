@@ -88,7 +88,8 @@ def collect(targets: list[xr.DataArray], datasets: list[Dataset], baseline: tupl
 
     anomalies = np.empty((sum(map(len, wanted.values())), int(np.prod(space.shape))), np.float32)
     rows: list[tuple] = []
-    climatologies, greenland = [], []
+    climatologies = []
+    greenland: list[float] = []
     for own in by_configuration.values():
         historical = (one for one in own if one.run.experiment == HISTORICAL)
         summers = (summer for one in historical for summer in _summers(one, years_of(baseline), space))

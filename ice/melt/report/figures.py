@@ -165,7 +165,7 @@ def _unit_series(axes: Axes, example: Example, title: str, label: str) -> None:
         title=heading,
         title_fontsize=6.5,
         alignment="left",
-        loc=f"{'upper' if is_rising else 'lower'} left",
+        loc="upper left" if is_rising else "lower left",
     )
 
 

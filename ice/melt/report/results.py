@@ -147,7 +147,7 @@ class Results:
         count = count.where(count >= fewest_years(period))
         mean = within.combined.sum("year") / count
         error = (within.persistent_error.sum("year") ** 2 + (within.yearly_error**2).sum("year")) ** 0.5 / count
-        found = sea_level.percentiles(*(one.expand_dims(year=[period[1]]) for one in (mean, error)), self.weights)
+        found = sea_level.percentiles(mean.expand_dims(year=[0]), error.expand_dims(year=[0]), self.weights)
         return found.set_index("experiment").drop(columns="year").astype(float)
 
     def _simulated(self) -> pd.DataFrame:

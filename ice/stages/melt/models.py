@@ -36,7 +36,7 @@ class Models:
     @classmethod
     def load(cls, settings: MeltSettings) -> Self:
         """Read the predictors' folders, and check from their contents that they belong together."""
-        by_predictor = {name: emulators_of(settings, name) for name in settings.predictors}
+        by_predictor = {str(name): emulators_of(settings, name) for name in settings.predictors}
         first, *others = by_predictor
         expected = [emulator.predicts for emulator in by_predictor[first]]
         for name in others:

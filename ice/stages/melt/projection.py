@@ -40,7 +40,7 @@ def write_projections(settings: MeltSettings, store: Store, inputs: Inputs) -> p
     models = current_models(settings, store, inputs)
     write_validation(store, models)
     fields = inputs.ensemble
-    passes = {predictor: _project_predictor(settings, fields, predictor, models) for predictor in settings.predictors}
+    passes = {name: _project_predictor(settings, fields, name, models) for name in models.by_predictor}
     store.keep_only("parts/projection", [f"parts/projection/{predictor}" for predictor in passes])
     datasets = [*fields.unknown, *(dataset for done in passes.values() for dataset in done.datasets)]
     table = write_inventory(store, datasets)

@@ -38,7 +38,8 @@ def read_targets(training: Training, store: Store, fan_out: FanOut) -> list[xr.D
 
 def _from_regional_model(given: RegionalModel, store: Store, fan_out: FanOut) -> list[xr.DataArray]:
     """Sum each simulation's files in a task of its own, whose result is stored."""
-    runs, tasks = {}, {}
+    runs: dict[str, Run] = {}
+    tasks = {}
     for simulation in given.runs:
         run = Run.named(simulation.model, simulation.experiment, simulation.member)
         files = find_files(simulation.files, regional_model.SUFFIXES)
