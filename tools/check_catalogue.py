@@ -51,9 +51,8 @@ def main(folder: Path) -> bool:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     peak = usage.ru_maxrss * 1024
     usable = (pd.read_csv(folder / "out/inventory.csv").status == "ok").sum()
-    print(
-        f"{usable} of 2 data sets found; peak memory {peak / 1e6:.0f} MB; CPU time {usage.ru_utime + usage.ru_stime:.0f} s"
-    )
+    seconds = usage.ru_utime + usage.ru_stime
+    print(f"{usable} of 2 data sets found; peak memory {peak / 1e6:.0f} MB; CPU time {seconds:.0f} s")
     return usable == 2 and peak < MOST_BYTES
 
 

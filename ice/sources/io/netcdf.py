@@ -1,5 +1,6 @@
 """Small reads through netCDF4, which opens a file several times faster than xarray."""
 
+import itertools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -108,9 +109,12 @@ def _stretches(order: np.ndarray) -> list[slice]:
 
 
 def find_axis(file: netCDF4.Dataset, variable: netCDF4.Variable, *names: str) -> netCDF4.Variable | None:
-    """The coordinate of `variable` that has one of `names` as its own name or its standard name."""
-    for dimension in variable.dimensions:
-        axis = file.variables.get(dimension)
-        if axis is not None and {dimension.lower(), getattr(axis, "standard_name", "")} & set(names):
-            return axis
-    return None
+    """The coordinate of `variable` that has one of `names`: as its own name, its standard name or by its units."""
+    axes = [file.variables[dimension] for dimension in variable.dimensions if dimension in file.variables]
+    named = (axis for axis in axes if {axis.name.lower(), getattr(axis, "standard_name", "")} & set(names))
+    by_units = (axis for axis in axes if _name_by_units(str(getattr(axis, "units", ""))) in names)
+    return next(itertools.chain(named, by_units), None)
+
+
+def _name_by_units(units: str) -> str | None:
+    return "time" if " since " in units else {"degrees_north": "latitude", "degrees_east": "longitude"}.get(units)

@@ -62,6 +62,7 @@ MONTHLY = {
     "CESM named by its dates": {"times": EDGES[1:], "stamps_ends": True, "named": (JANUARY + 1, JANUARY + 36)},
     "nanoseconds": {"times": MIDDLES * 86_400e9, "units": "nanoseconds since 2001-01-01"},
     "a bound ten days early": {"times": MIDDLES, "bounds": spoilt(18, 1, EDGES[19] - 10)},
+    "a huge bound": {"times": MIDDLES, "bounds": spoilt(18, 1, 1e15)},
     "a faulty date": {"times": np.where(np.arange(36) == 18, 0, MIDDLES), "bounds": BOUNDS},
     "a bound of zero": {"times": MIDDLES, "bounds": spoilt(18, 0, 0)},
     "a reversed bound": {"times": MIDDLES, "bounds": spoilt(18, 1, 0)},

@@ -23,7 +23,9 @@ PAST, FUTURE = Run("M", "historical", "r1i1p1f1"), Run("M", "ssp585", "r1i1p1f1"
 SPANS = {PAST: "197501-201412", FUTURE: "201501-210012"}
 BASELINE = 1979, 1998
 needs_cdo = pytest.mark.skipif(not shutil.which("cdo"), reason="cdo is not installed")
-pytestmark = pytest.mark.filterwarnings("ignore:.*(onsolidated metadata|does not have a Zarr V3 spec)")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:.*(onsolidated metadata|does not have a Zarr V3 spec|encoding does not have units)"
+)
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +164,24 @@ def test_daily_means_make_a_month_only_if_all_are_there(archive, issued):
     archive.check()
     archive.put(daily(issued[PAST]).drop_isel(time=365 * 30 + 200), name_of(PAST, "day"))
     assert archive.read()[PAST].notes == ("part or all of the summer is missing in 2005",)
+
+
+def test_seasons_resampled_by_xarray(archive):
+    for path in archive.put_issued():
+        xr.load_dataset(path).resample(time="QS-DEC").mean(keep_attrs=True).to_netcdf(path)
+    archive.check(tolerance=0.02)
+
+
+def test_axes_are_known_by_their_units(archive, issued):
+    for run in SPANS:
+        archive.put(issued[run].rename(time="t", lat="y", lon="x"), name_of(run))
+    archive.check()
+
+
+def test_a_climatology_is_no_series(archive, issued):
+    year = issued[PAST].isel(time=slice(12))
+    archive.put(year.assign_coords(time=year.time.assign_attrs(climatology="time_bnds")), name_of(PAST))
+    assert "holds a climatology" in archive.read()[PAST].reason
 
 
 def test_one_step_a_year_with_no_bounds_is_not_taken_for_a_summer(archive, issued):

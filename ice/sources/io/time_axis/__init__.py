@@ -16,7 +16,7 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.sources.io.calendars import DIGITS, Calendar
 from ice.sources.io.netcdf import MOST_STEPS, attribute, floats
-from ice.sources.io.time_axis.bounds import encloses_most, from_bounds, usable_bounds
+from ice.sources.io.time_axis.bounds import are_averaged, encloses_most, from_bounds, usable_bounds
 from ice.sources.io.time_axis.spacing import counted_axis, from_spacing
 from ice.sources.io.time_axis.steps import LONGEST_MONTH, SHORTEST_MONTH, Period, TimeAxis
 
@@ -43,11 +43,13 @@ def read_time_axis(
     """
     if not 0 < time.size <= MOST_STEPS:
         raise InputError(path, f"has {time.size:,} time steps", f"Give it from 1 to {MOST_STEPS:,}")
+    if "climatology" in time.ncattrs():
+        raise InputError(path, "holds a climatology, and no series", "Use the series from which it was made")
     units = str(getattr(time, "units", DIGITS if time.name == "date" else ""))
     stamps = _Stored(_as_bytes(time), units)
-    names = str(getattr(time, "bounds", getattr(time, "climatology", ""))), f"{time.name}_bnds", f"{time.name}_bounds"
+    names = str(getattr(time, "bounds", "")), f"{time.name}_bnds", f"{time.name}_bounds"
     found = (file.variables[name] for name in names if name in file.variables)
-    bounds = next((one for one in found if one.size == 2 * time.size and one.shape[-1] == 2), None)
+    bounds = next((one for one in found if one.size == 2 * time.size and 2 in one.shape), None)
     edges = None if bounds is None else _Stored(_as_bytes(bounds), str(getattr(bounds, "units", units)))
     stated = _FREQUENCIES.get(attribute(file, "frequency"))
     assumed = stated if stated is Period.YEAR or (assumed is None and time.size == 1) else assumed
@@ -79,7 +81,9 @@ class _Stored(NamedTuple):
 
 
 def _as_bytes(variable: netCDF4.Variable) -> bytes:
-    return np.asarray(floats(variable[...]), float).tobytes()
+    """The values as 64-bit floats, with a pair of bounds side by side."""
+    values = np.asarray(floats(variable[...]), float)
+    return (values.T if values.ndim == 2 and values.shape[1] != 2 else values).tobytes()
 
 
 @functools.lru_cache(maxsize=64)
@@ -100,7 +104,7 @@ def _decode(
         axis = from_bounds(stamps, bounds, calendar)
     else:
         axis = from_spacing(stamps, calendar, assumed, named, stamps_ends)
-        if bounds is not None and axis.span != named:
+        if bounds is not None and axis.span != named and not are_averaged(bounds, axis):
             fault = "has time bounds that do not enclose its dates, so one of the two is wrong"
             raise InputError("", fault, "Correct their units, or delete the bounds if the dates are right")
     dated = calendar.months(np.array([stamps.min(), stamps.max()])).astype(int)

@@ -36,6 +36,12 @@ def encloses_most(bounds: np.ndarray, stamps: np.ndarray) -> bool:
     return bool(_holds(bounds, stamps).mean() >= 0.5 and _holds(bounds, stamps)[bounds[:, 0] < bounds[:, 1]].any())
 
 
+def are_averaged(bounds: np.ndarray, axis: TimeAxis) -> bool:
+    """Whether these are months' bounds that xarray averaged along with the data, to the seasons of `axis`."""
+    seasons_middles = axis.calendar.start_of(axis.months) + axis.lengths / 2
+    return axis.period is Period.SEASON and usual(abs(bounds.mean(axis=1) - seasons_middles)) < 2
+
+
 def from_bounds(stamps: np.ndarray, bounds: np.ndarray, calendar: Calendar) -> TimeAxis:
     """The steps that these bounds show. Dates and bounds are counts of days."""
     stamps, bounds = _mended(stamps, bounds, calendar)
