@@ -76,9 +76,10 @@ def backtest(series: Series, years: tuple[int, int]) -> pd.DataFrame:
     The columns are `forecaster, region, start_month, year, extent, low, high, observed`. A case is kept if it was
     observed and every one of those methods forecast it, so that their scores can be compared.
     """
+    first, last = series.extent.index.year[[0, -1]]
+    wanted = range(max(years[0] - ERROR_YEARS, first), min(years[1], last) + 1)
     tables = {}
     for month in START_MONTHS:
-        wanted = range(years[0] - ERROR_YEARS, years[1] + 1)
         starts = {year: datetime.date(year, month, 1) - datetime.timedelta(days=1) for year in wanted}
         tables[month] = hindcasts(series, starts, METHODS)
     table = pd.concat(tables, names=["start_month", None]).reset_index("start_month")
