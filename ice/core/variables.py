@@ -6,7 +6,7 @@ import numpy as np
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.units import DAY, conversion  # noqa: F401
+from ice.core.units import DAY
 
 MM_A_DAY = 1 / DAY  # in kg m-2 s-1
 
