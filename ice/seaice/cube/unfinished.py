@@ -58,7 +58,8 @@ class UnfinishedCube:
 
     def resume(self) -> dict[int, Row]:
         """Return the rows of the months that a stopped build left whole, and remove every other file."""
-        rows, kept = {}, set()
+        rows: dict[int, Row] = {}
+        kept: set[str] = set()
         for line in self._journal.read_bytes().splitlines() if self._journal.exists() else []:
             with suppress(ValueError):  # a kill may have cut it short
                 month, row, chunks = json.loads(line)

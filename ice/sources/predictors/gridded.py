@@ -12,7 +12,6 @@ import numpy as np
 import pandas as pd
 import pyproj
 import xarray as xr
-import xxhash
 
 from ice.core import months
 from ice.core.errors import InputError
@@ -52,7 +51,7 @@ class Variable:
             variable = file.variables[self.name]
             stored = [name for name in variable.dimensions if name in self.dimensions]
             is_run = indices[-1] - indices[0] == len(indices) - 1
-            chosen = dict.fromkeys(stored, slice(None))
+            chosen: dict[str, slice | list[int]] = dict.fromkeys(stored, slice(None))
             chosen[self.dimensions[0]] = slice(indices[0], indices[-1] + 1) if is_run else indices
             values = floats(variable[tuple(chosen.get(name, 0) for name in variable.dimensions)])
         values = np.where(abs(values) < LEAST_FILL_VALUE, values, np.nan)
@@ -166,9 +165,7 @@ def _grid(
     dimensions, lat, lon = _centres(file, variable, tuple(across), path)
     if not np.nanmax(abs(lat)) < 90.1 or (lat.ndim == 1 and not np.isfinite([*lat, *lon]).all()):
         raise InputError(path, "has damaged latitudes or longitudes", "Give them in degrees")
-    return dimensions, SourceGrid(
-        xxhash.xxh3_64_hexdigest(b"%r%b%b" % (lat.shape, lat.tobytes(), lon.tobytes())), lat, lon
-    )
+    return dimensions, SourceGrid.at(lat, lon)
 
 
 def _centres(
@@ -189,7 +186,8 @@ def _centres(
     if mapping is None or not set(across) <= set(file.variables):
         fault = f"has no latitudes and longitudes for {variable.name}"
         raise InputError(path, fault, "Add them as coordinates, or add its projection as a CF grid_mapping")
-    return _unprojected(mapping, *(file.variables[name] for name in across), path)
+    rows, columns = (file.variables[name] for name in across)
+    return _unprojected(mapping, rows, columns, path)
 
 
 def _unprojected(
@@ -199,5 +197,6 @@ def _unprojected(
         x, y = y, x
     crs = pyproj.CRS.from_cf({key: mapping.getncattr(key) for key in mapping.ncattrs()})
     metres = [floats(axis[:]) * conversion(getattr(axis, "units", ""), "m", path)[0] for axis in (x, y)]
-    lon, lat = pyproj.Proj(crs)(*np.meshgrid(*metres), inverse=True)
+    eastings, northings = np.meshgrid(*metres)
+    lon, lat = pyproj.Proj(crs)(eastings, northings, inverse=True)
     return (y.name, x.name), np.where(np.isfinite(lat), lat, np.nan), lon

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyproj
+import xxhash
 from scipy import sparse, spatial
 
 from ice.core.grids.polar import CRS, polar_grid
@@ -18,16 +19,28 @@ LONGEST_EDGE = 1.5  # cell diagonals. A triangle with a longer edge bridges a ho
 class SourceGrid:
     """The centres of a field's cells, in degrees: two axes, or two arrays over its rows and columns."""
 
-    digest: str  # files on one grid share their weights
+    digest: str
     lat: np.ndarray = field(compare=False)
     lon: np.ndarray = field(compare=False)
+
+    @staticmethod
+    def at(lat: np.ndarray, lon: np.ndarray) -> "SourceGrid":
+        """Return the grid with these centres. Many files on one grid share one copy of it, and of its weights."""
+        return _first_copy(
+            SourceGrid(f"{lat.shape} {xxhash.xxh3_64_hexdigest(lat.tobytes() + lon.tobytes())}", lat, lon)
+        )
 
     def weights(self, x: np.ndarray, y: np.ndarray) -> sparse.csr_array:
         """Return weights of shape (cube's cell, field's cell). A cell that the field does not reach has none."""
         return _weights(self, tuple(x), tuple(y))
 
 
-@functools.lru_cache(maxsize=4)
+@functools.lru_cache(maxsize=8)
+def _first_copy(grid: SourceGrid) -> SourceGrid:
+    return grid
+
+
+@functools.lru_cache(maxsize=8)
 def _weights(grid: SourceGrid, x: tuple[float, ...], y: tuple[float, ...]) -> sparse.csr_array:
     lat, lon = grid.lat, grid.lon
     if lat.ndim == 1:

@@ -124,4 +124,7 @@ def current_record(data: Data, store: Store) -> Record:
     if store.is_outdated(CUBE):
         write_cube(files, store, Prepare())
     cube = open_cube(require(store, CUBE, files.fingerprint, "seaice prepare"))
+    if not cube.observed.any():
+        fault = f"has no whole month: its data end on {max(cube.last_day.to_numpy())}"
+        raise InputError("data.concentration", fault, "Add monthly files, or the daily files of whole months")
     return Record(cube, read_series(data))

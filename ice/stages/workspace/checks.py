@@ -37,6 +37,7 @@ def check_job(store: Store, settings: JobSettings) -> None:
 
 def _patterns(settings: SeaIceSettings | MeltSettings, stage: str) -> list[str]:
     """List the globs for all that the job may write. Unless it trains, `models/` may hold copies from elsewhere."""
+    names: list[str]
     if isinstance(settings, MeltSettings):
         names, trains = list(settings.predictors), settings.training is not None
     else:
@@ -44,7 +45,7 @@ def _patterns(settings: SeaIceSettings | MeltSettings, stage: str) -> list[str]:
     trains &= stage in ("train", RUN)
     results = [pattern for pattern in RESULTS[settings.kind] if not is_reserved(pattern)]
     written = [pattern for pattern in results if trains or not pattern.startswith("models/")]
-    named = {pattern.format(name=glob.escape(name)) for pattern in written for name in names or ["*"]}
+    named = {pattern.format(name=glob.escape(name)) for pattern in written for name in names}
     return [*sorted(named), *RESERVED]
 
 

@@ -10,7 +10,7 @@ from ice.core.grids.polar import polar_grid
 from ice.seaice.cube import open_cube
 from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.settings import SeaIceSettings
-from ice.stages.seaice import prepare
+from ice.stages.seaice import explore, prepare
 
 HOLE = np.s_[230:238, 150:158]
 
@@ -67,10 +67,16 @@ def test_part_of_a_month_is_kept_with_its_last_day_but_is_not_observed(tmp_path)
     write_bin(tmp_path / "maps", "nt_201605_f17_v1.1_n.bin")
     for day in range(1, 21):
         write_bin(tmp_path / "maps", f"nt_201606{day:02d}_f18_nrt_n.bin", ice=100)
-    cube = open_cube(prepare(SeaIceSettings.load(settings_for(tmp_path, "maps"))))
+    settings = SeaIceSettings.load(settings_for(tmp_path, "maps"))
+    cube = open_cube(prepare(settings))
     assert cube.last_day.values.tolist() == ["2016-05-31", "2016-06-20"]
     assert cube.observed.values.tolist() == cube.extent.notnull().values.tolist() == [True, False]
     assert cube.siconc[:, 210, 130].values.tolist() == [80, 40]
+
+    (tmp_path / "maps/nt_201605_f17_v1.1_n.bin").unlink()
+    prepare(settings)
+    with pytest.raises(InputError, match="has no whole month: its data end on 2016-06-20"):
+        explore(settings)
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids.polar import X, Y, polar_grid
 from ice.seaice.cube import open_cube, own_means_of, predictors_of
+from ice.seaice.models import load_forecaster
+from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.sources.predictors import read_predictors
 from ice.sources.predictors.gridded import read_maps
@@ -73,6 +75,14 @@ def test_every_grid_gives_the_analytic_field_and_nothing_beyond_its_edge(tmp_pat
     known = ~np.isnan(found)
     assert least_share <= known.mean() <= least_share + 0.2
     np.testing.assert_allclose(found[known], wave(GRID.lat, GRID.lon).values[known] + 2, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_zarr_store_in_another_calendar_gives_the_same_maps(tmp_path):
+    on_axes().to_netcdf(tmp_path / "own.nc")
+    mid_month = xr.date_range("2001-01-16", periods=3, freq="30D", calendar="360_day")
+    on_axes(times=mid_month).to_zarr(tmp_path / "own.zarr")
+    np.testing.assert_equal(maps_of(tmp_path / "own.zarr"), maps_of(tmp_path / "own.nc"))
 
 
 def test_the_hole_in_a_ring_is_not_bridged(tmp_path):
@@ -171,3 +181,23 @@ def test_real_piomas_thickness_adds_up_to_the_published_volume(real_data):
     volumes = [np.nansum(thickness * grid.cell_area) / 1e6 for _, thickness in maps]
     published = pd.read_csv(next(folder.glob("*volume*")), sep=r"\s+", header=None, index_col=0).loc[2012]
     np.testing.assert_allclose(volumes, published, rtol=0.01)
+
+
+def test_a_field_and_a_series_each_move_the_forecast_of_every_kind_of_forecaster(seaice_file, generated_record):
+    kinds = ["unet", "multitask_cnn", "var"]
+    data = {"concentration": "siconc.nc", "predictors": "own.nc"}
+    options = {"training": {"epochs": 1, "precision": "float32"}, "forecast": {"refit": False}}
+    path = seaice_file(data=data, forecasters=kinds, **options)
+    random, times = np.random.default_rng(0), generated_record.time.values
+    own = on_axes(np.arange(60.0, 91, 5), np.arange(0.0, 360, 30), times)
+    own["index"].values = random.normal(size=own["index"].shape)
+    own.assign(nao=("time", random.normal(size=len(times)))).to_netcdf(path.with_name("own.nc"))
+    settings = SeaIceSettings.load(path)
+    cube = open_cube(seaice.prepare(settings)).load()
+    folders = [folder for folder in seaice.train(settings) if folder.name in kinds]
+    assert len(folders) == len(kinds)
+    for forecaster in map(load_forecaster, folders):
+        usual = forecaster.forecast(Record(cube), months.number(2008, 6))
+        for names in (["index", "index_mean"], ["nao_mean"]):
+            changed = Record(cube.assign({name: cube[name] - 3 for name in names}))
+            assert not forecaster.forecast(changed, months.number(2008, 6)).equals(usual)
