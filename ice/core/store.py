@@ -184,6 +184,12 @@ class Store:
         remove(aside)
         remove(self.private / "checkpoints" / name)
 
+    def copy(self, name: str, destination: Path) -> None:
+        """Copy a result, without any files that a user has put in its folder."""
+        for file in self._own_files(name):
+            (destination / file).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(self.path(name) / file, destination / file)
+
     def checkpoints(self, name: str, made_from: str) -> Path:
         """Return a folder for unfinished work on a result. It lasts until that is written, or its inputs change.
 

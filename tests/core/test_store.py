@@ -106,3 +106,14 @@ def test_a_large_result_is_read_only_when_its_times_have_changed(tmp_path, monke
     assert len(read) == 1
     copy.path("models/a/weights").write_text("WEIGHTS")
     assert not copy.has("models/a", "one")
+
+
+def test_a_users_file_stays_in_a_results_folder_and_out_of_its_copies(tmp_path):
+    store = Store(tmp_path / "out")
+    write(store, "one", "old")
+    store.path("models/a/notes.txt").write_text("mine")
+    write(store, "two", "new")
+    store.copy("models/a", tmp_path / "copy")
+    assert manifest.files_in(tmp_path / "copy") == ["weights"]
+    store.discard("models/a")
+    assert manifest.files_in(store.path("models")) == ["a/notes.txt"]

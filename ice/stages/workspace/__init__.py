@@ -1,5 +1,6 @@
 """An output folder while a stage works in it: locked, logged, and labelled with how it was made."""
 
+import functools
 import importlib.metadata
 import logging
 import platform
@@ -71,6 +72,7 @@ def _logging_to(store: Store) -> Iterator[None]:
             handler.close()
 
 
+@functools.cache
 def _versions() -> dict[str, str]:
     needs = [need for need in importlib.metadata.requires("ice-hpc") or [] if "extra ==" not in need]
     names = ["ice-hpc", *(re.split(r"[^\w-]", need)[0] for need in needs), "horovod"]

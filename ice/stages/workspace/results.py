@@ -56,8 +56,3 @@ def write_page(store: Store, name: str, made_from: str, page: "Page") -> None:
             (draft / file).write_bytes(content)
     with store.writing(name, made_from, closing=True) as draft:
         draft.write_text(page.html(folder), encoding="utf-8")
-
-
-def page_is_stale(store: Store, name: str, made_from: str, *tables: str) -> bool:
-    """Say whether a page, or anything that was written with it, must be made again."""
-    return is_stale(store, name, made_from)
