@@ -20,7 +20,7 @@ from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from ice.synthetic.seaice import generate_record
 
-FITS, NETWORK = 8, "unet"
+FITS, NETWORK = 8, "multitask_convlstm"
 
 
 class Starts(logging.Handler):
@@ -61,7 +61,7 @@ def train(folder: Path, workers: int, epochs: int) -> tuple[float, list[bytes]]:
     return seconds, [path.read_bytes() for path in weights[:FITS]]
 
 
-def main(epochs: int = 6) -> bool:
+def main(epochs: int = 12) -> bool:
     os.environ["SLURM_CPUS_ON_NODE"] = "2"  # so that two workers have one thread each on a larger machine too
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as name:
