@@ -1,5 +1,6 @@
 """Seasonal means of one variable, from the files of one CMIP or CESM run."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +14,8 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.sources.cmip.monthly_file import MonthlyFile
 from ice.sources.io import overlap
-from ice.sources.io.spans import Span, parts_of
-from ice.sources.io.time_axis import Period
+from ice.sources.io.spans import Span, parts_of, spans_of
+from ice.sources.io.time_axis import Period, TimeAxis
 
 SUMMER = (6, 7, 8)
 WHOLE_YEAR = tuple(range(1, 13))
@@ -45,12 +46,11 @@ class MonthlyFiles:
             raise self.unused[0]
         first = self.files[0]
         self.grid, self.credit, self.generated = first.axes.grid, first.credit, first.generated
-        self._claims: dict[Span, list[Step]] = defaultdict(list)
         for file in self.files:
             if not file.axes.grid.matches(self.grid):
                 raise InputError(file.path, f"is on another grid than {first.path}", "Keep the files of one grid")
-            for position, span in enumerate(file.spans):
-                self._claims[span].append((file, position))
+        self._places = _places_of(tuple(file.time for file in self.files))
+        self._chosen: dict[Span, Step] = {}  # of the spans that several steps claim
 
     def years(self, season: Sequence[int] = SUMMER) -> list[int]:
         """The years that have the whole season."""
@@ -75,28 +75,41 @@ class MonthlyFiles:
     def steps(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> list[list[Step]]:
         """The steps that make up each year's season. Steps that claim the same time are compared here."""
         spans = [self._spans(year, season) for year in years]
-        contested = [span for own in spans for span in own if len(self._claims[span]) > 1]
-        for _, own in itertools.groupby(contested, key=lambda span: [step[0] for step in self._claims[span]]):
+        contested = [span for own in spans for span in own if len(self._places[span]) > 1 and span not in self._chosen]
+        for _, own in itertools.groupby(contested, key=lambda span: [place[0] for place in self._places[span]]):
             self._settle(list(own))
-        return [[self._claims[span][0] for span in own] for own in spans]
+        return [[self._chosen.get(span) or self._claims(span)[0] for span in own] for own in spans]
 
     def _spans(self, year: int, season: Sequence[int]) -> list[Span]:
         """What makes up one season, or nothing if part of it is missing."""
         whole = Span(months.number(year, season[0]), len(season))
-        return parts_of(whole, self._claims, self.files[0].time.calendar)
+        return parts_of(whole, self._places, self.files[0].time.calendar)
+
+    def _claims(self, span: Span) -> list[Step]:
+        return [(self.files[number], position) for number, position in self._places[span]]
 
     def _settle(self, spans: list[Span]) -> None:
-        """Leave one step for each of these spans, which the same files claim. Each file is read in one pass."""
-        if _is_hadley_seam(spans, self._claims[spans[0]]):
-            self._claims[spans[0]] = [max(self._claims[spans[0]], key=lambda step: step[1])]
+        """Choose one step for each of these spans, which the same files claim. Each file is read in one pass."""
+        if _is_hadley_seam(spans, self._claims(spans[0])):
+            self._chosen[spans[0]] = max(self._claims(spans[0]), key=lambda step: step[1])
             return
-        positions = _positions_by_file(step for span in spans for step in self._claims[span])
+        positions = _positions_by_file(step for span in spans for step in self._claims(span))
         with ExitStack() as stack:
             maps = {file: stack.enter_context(closing(file.read(own))) for file, own in positions.items()}
             for span in spans:
                 what = f"{self.variable} in {span}"
-                chosen = overlap.choose(self._claims[span], what, lambda step: next(maps[step[0]]), _path_of)
-                self._claims[span] = [chosen]
+                chosen = overlap.choose(self._claims(span), what, lambda step: next(maps[step[0]]), _path_of)
+                self._chosen[span] = chosen
+
+
+@functools.lru_cache(maxsize=4)  # the members of a model have the same axes
+def _places_of(axes: tuple[TimeAxis, ...]) -> dict[Span, list[tuple[int, int]]]:
+    """For each span, the number of every axis that has it, with its position there."""
+    places = defaultdict(list)
+    for number, axis in enumerate(axes):
+        for position, span in enumerate(spans_of(axis)):
+            places[span].append((number, position))
+    return dict(places)
 
 
 def _path_of(step: Step) -> Path:
