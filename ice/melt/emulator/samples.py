@@ -30,6 +30,7 @@ class Samples:
     climatology: np.ndarray  # (cell,): the mean of the models' baselines
     generated: bool = False
     greenland_baseline: np.ndarray | float = 0.0  # (sample,): Greenland's mean in its model's baseline less climatology
+    is_temperature: bool = False
 
 
 def training_datasets(
@@ -115,6 +116,7 @@ def collect(targets: list[xr.DataArray], datasets: list[Dataset], baseline: tupl
         climatology,
         any(one.generated for one in datasets),
         np.array(greenland) - climatology @ space.greenland_weights(),
+        datasets[0].predictor == "tas",
     )
 
 

@@ -69,7 +69,7 @@ class Trainer:
         self.target = samples.rows.target.to_numpy()
         self.greenland = samples.anomalies @ samples.space.greenland_weights().astype(np.float32)
         self.greenland_baseline = np.zeros(len(self.target)) + samples.greenland_baseline
-        self.years = samples.rows.year.to_numpy()
+        self.warming = self.greenland if samples.is_temperature else samples.rows.year.to_numpy()  # or what tells it
         self.folds, self.held_out_kind = split_folds(samples.rows)
 
     def run(self) -> tuple[Fit, pd.DataFrame]:
@@ -121,7 +121,7 @@ class Trainer:
     def _direction(self, components: Components, rows: np.ndarray) -> float:
         """Return -1 for a target whose mirror image the networks should learn, such as a mass balance.
 
-        That is one that clearly bends downwards or, if it is nearly straight, one that falls over the years.
+        That is one that clearly bends downwards or, if it is nearly straight, one that falls with warming.
         """
         target, line = self.target[rows], self._ridge(components, rows, _LINE_PENALTY)[rows]
         squares = np.square(line - line.mean())
@@ -129,7 +129,7 @@ class Trainer:
         both = np.column_stack([target, squares])
         (unexplained, bend), (_, spread) = np.cov((both - terms @ np.linalg.lstsq(terms, both)[0]).T)
         is_bent = bend**2 > max(_LEAST_BEND, _SURE / len(rows)) * unexplained * spread
-        return -1.0 if (bend if is_bent else np.cov(self.years[rows], target)[0, 1]) < 0 else 1.0
+        return -1.0 if (bend if is_bent else np.cov(self.warming[rows], target)[0, 1]) < 0 else 1.0
 
     def _curve(self, rows: np.ndarray) -> Curve:
         return Curve.fit(self.greenland[rows], self.greenland_baseline[rows], self.target[rows])

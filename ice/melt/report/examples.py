@@ -18,7 +18,7 @@ class Example:
 
     run: Run
     parts: pd.DataFrame  # each unit's contribution
-    total: pd.Series
+    total: pd.Series  # for a training run, its held-out prediction
     simulated: pd.Series | None = None
     scores: dict[str, float] | None = None
     source: str = ""  # of the scores
@@ -56,7 +56,7 @@ def _from_training(emulator: Emulator) -> Example:
     )
     own = own.set_index("year")
     scores = compare.scores(pd.DataFrame({"ours": held_out_predictions(own), "reference": own.target}))
-    return Example(run, parts, own.prediction, own.target, scores, "when held out", is_change=False)
+    return Example(run, parts, held_out_predictions(own), own.target, scores, "when held out", is_change=False)
 
 
 def _from_projections(projections: xr.Dataset, run: Run, pair: pd.DataFrame | None, source: str) -> Example:

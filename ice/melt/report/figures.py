@@ -74,6 +74,8 @@ def projections(
     panels = figure.subplots(1, len(series) + bool(len(terms)), squeeze=False)[0]
     for axes, (values, name) in zip(panels, series, strict=False):
         scenario_series(axes, values, weights, name)
+    for axes in panels:
+        axes.locator_params("x", integer=True, nbins=4)
     panels[0].legend(fontsize=7)
     if len(terms):
         uncertainty(panels[-1], terms)

@@ -25,7 +25,7 @@ _SCORES_CAPTION = (
     "20 years, are percentages of the simulated value in those years."
 )
 _WHY_AR6_DIFFERS = (
-    f"AR6 counts from 1995-2014, and these sums from {FIRST_YEAR}, which makes them about 10 mm less. AR6 adds the ice "
+    f"AR6 counts from 1995-2014, and these sums from {FIRST_YEAR}, which makes them about 7 mm less. AR6 adds the ice "
     "sheet's response to past change, draws on many ice-sheet models, and uses its own assessed warming, which is "
     "narrower than that of all CMIP6 models. These ranges hold only the climate models' spread and the emulator's "
     "error, and leave out the uncertainty of the regional and ice-sheet models behind the training data."
@@ -223,7 +223,7 @@ def _networks(page: Page, contents: Contents, results: Results) -> None:
             figures.held_out(figure, sampled, f"Simulated {words} (Gt/yr)")
 
     projections, rows = of_target(contents.projections, best.predicts), {}
-    for predictor in projections.predictor.to_numpy().tolist():
+    for predictor in (name for name in combination.emulators if name in projections.predictor):
         emulator = combination.emulators[predictor]
         features = emulator.feature_maps(on_grid=True)
         own = projections.sel(predictor=predictor, unit=features.unit)
@@ -231,7 +231,7 @@ def _networks(page: Page, contents: Contents, results: Results) -> None:
             rows[predictor] = example, features
     caption = (
         f"The emulator's {words}{where}, the hidden units that add up to it but for a constant, and what each unit "
-        f"responds to. {_SCORES_CAPTION}"
+        f"responds to. For a run that is held out, the units are those of the fit to all runs. {_SCORES_CAPTION}"
     )
     if rows:
         with page.figure(name("hidden_units"), caption, 2.7 * len(rows)) as figure:

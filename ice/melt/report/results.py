@@ -108,7 +108,6 @@ class Results:
         """
         period = self.options.period
         summary = self._table(self.runs.level + self.change, self.change, self.weights)
-        summary = summary.fillna({"models": 0, "runs": 0}).astype({"models": int, "runs": int})
         summary.loc[HISTORICAL, "model_sd"] = np.nan  # the method gives every model nearly the same level
         if "global_tas" in self.runs:
             heat = self._table(self.runs.global_tas, self.warming(self.baseline), self.weights)
@@ -122,6 +121,8 @@ class Results:
                 [ensemble.trend_tests(self.change, period, self.weights), self._percentiles(), self._simulated()]
             )
             .reindex(summary.index)
+            .fillna({"models": 0, "runs": 0})
+            .astype({"models": int, "runs": int})
             .assign(
                 outside_share=outside["mean"],
                 period=[f"{first}-{last}" for first, last in (self.baseline, *[period] * (len(summary) - 1))],
