@@ -8,4 +8,3 @@ data:
 split: {train: [1979, 2013], validation: [2014, 2021], test: [2022, 2025]}
 leads: 6
 forecasters: [unet]
-training: {epochs: 20}

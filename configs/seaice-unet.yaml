@@ -5,4 +5,3 @@ data:
   extent_index: ../data/index
 split: {train: [1979, 2004], validation: [2005, 2012], test: [2013, 2016]}
 leads: 6
-training: {epochs: 20}

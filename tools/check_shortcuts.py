@@ -1,4 +1,4 @@
-"""What bfloat16 and batches of paired windows cost in validation error, on a real record.
+"""Measure what bfloat16 and batches of paired windows cost in validation error, on a real record.
 
     python tools/check_shortcuts.py CUBE [--every 4] [--seeds 0 1 2] [--gaps 2 4]
 
@@ -7,28 +7,24 @@ in minutes. Nothing after 2012 is read.
 """
 
 import argparse
-import tempfile
 from pathlib import Path
 
 import pandas as pd
 
 from ice.core import months
 from ice.seaice.cube import open_cube
-from ice.seaice.models.paper import PaperForecaster
+from ice.seaice.models import forecaster_class
 from ice.seaice.nn.kernels import FusedConvLSTM
 from ice.seaice.nn.paper import LAYOUTS
+from ice.seaice.recipe import Recipe, Training
 from ice.seaice.record import Record
-from ice.seaice.settings import NETWORKS, Recipe, Training
-from ice.training.group import Alone
 
 
 def validation_loss(record: Record, name: str, **changes: object) -> float:
-    window, batch_size = NETWORKS[name]
-    training = Training.model_validate({"epochs": 10, "batch_size": batch_size, **changes})
-    years = {"train": (1979, 2008), "validation": (2009, 2012), "test_from": 2013}
-    recipe = Recipe.model_validate({"name": name, "leads": 1, "window": window, "training": training, **years})
-    with tempfile.TemporaryDirectory() as checkpoints:
-        fitted = PaperForecaster.fit(recipe, record, Alone(), Path(checkpoints)).fitted
+    training = Training.model_validate({"epochs": 10, **changes})
+    years = {"train": (1979, 2008), "validation": (2009, 2012), "cutoff": "2012-12"}
+    recipe = Recipe.model_validate({"name": name, "kind": name, "leads": 1, "training": training, **years})
+    fitted = forecaster_class(name).fit(recipe, record).fitted
     return float(fitted.loss.sel(period="validation").min())
 
 

@@ -21,7 +21,7 @@ class Training(Section):
     """Batches take windows in pairs this many months apart, and a ConvLSTM on a CPU shares the work on their common
     months. 0 is no pairs. Default: 4 for a ConvLSTM with ERA5, else 0."""
     learning_rate: float | None = Field(None, gt=0)
-    """At its peak. Default: 0.001."""
+    """At its peak. Default: 0.005 for unet, else 0.001."""
     precision: Annotated[Literal["auto", "float32", "bfloat16", "float16"], AnyCase] = "auto"
     """Of the convolutions and the wide dense layers. `auto` is bfloat16 where the hardware has it, and float16 with
     loss scaling on older GPUs."""

@@ -19,9 +19,9 @@ class Replayed:
     and never wait for the GPU. Its result is overwritten by the next call.
     """
 
-    def __init__(self, function: Callable[..., Tensor]) -> None:
+    def __init__(self, function: Callable[..., Tensor], device: torch.device) -> None:
         self._function = function
-        self._stream = torch.cuda.Stream()  # the default stream cannot be captured
+        self._stream = torch.cuda.Stream(device)  # the default stream cannot be captured
         self._calls: Counter[tuple[torch.Size, ...]] = Counter()
         self._captured: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]] = {}
 
@@ -40,10 +40,11 @@ class Replayed:
 
     def _call_plainly(self, arguments: tuple[Tensor, ...]) -> Tensor:
         """Run the function on the stream of the capture, for which libraries then set up their workspaces."""
-        self._stream.wait_stream(torch.cuda.current_stream())
+        callers = torch.cuda.current_stream(self._stream.device)
+        self._stream.wait_stream(callers)
         with torch.cuda.stream(self._stream):
             result = self._function(*(argument.clone() for argument in arguments))  # laid out as in the capture
-        torch.cuda.current_stream().wait_stream(self._stream)
+        callers.wait_stream(self._stream)
         return result
 
     def _capture(self, arguments: tuple[Tensor, ...]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]:

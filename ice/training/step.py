@@ -36,19 +36,23 @@ class Step:
         self.optimiser.register_load_state_dict_pre_hook(self._restore_scale)
 
         is_replayed = getattr(model, "capturable", False) and group.device.type == "cuda" and group.world_size == 1
-        self._replayed = Replayed(self._update_alone) if is_replayed else None
+        self._replayed = Replayed(self._update_alone, group.device) if is_replayed else None
         self._rate = torch.zeros((), device=group.device)  # a graph would keep a plain number for ever
 
     def __call__(self, share: Share, rate: float) -> Tensor:
         """Take a step at the learning rate `rate`, and return the sum of the whole batch's losses."""
         if self._replayed is None:
-            self.optimiser.param_groups[0].update(lr=rate, capturable=False)
+            self.optimiser.param_groups[0]["lr"] = rate
             return self._update(share)
-        self.optimiser.param_groups[0].update(lr=self._rate.fill_(rate), capturable=True)
+        self.optimiser.param_groups[0]["lr"] = self._rate.fill_(rate)
         return self._replayed(*share.arguments)
 
     def _update_alone(self, *arguments: Tensor) -> Tensor:
-        return self._update(Share(arguments, counts=True, batch_size=len(arguments[0])))
+        settings = self.optimiser.param_groups[0]
+        settings["capturable"] = torch.cuda.is_current_stream_capturing()  # Adam warns if it is set at other times
+        total = self._update(Share(arguments, counts=True, batch_size=len(arguments[0])))
+        settings["capturable"] = False
+        return total
 
     def _update(self, share: Share) -> Tensor:
         total = loss_sum(self._shared, share)

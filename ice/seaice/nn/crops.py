@@ -1,69 +1,101 @@
-"""The U-Net's examples: whole maps for forecasts and validation, and mirrored crops for training."""
+"""The U-Net's examples: whole maps for forecasts, and mirrored crops for training."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ice.seaice.nn.cache import MapCache, MapReader, Plane
 from ice.seaice.nn.unet import PREDICTOR_MONTHS, WINDOW
-from ice.seaice.nn.windows import Cells, Reader, Windows
 
-CROP, CROPS_A_START = 96, 8
+CROP = 48  # cells along a side
+CROPS_A_START = 8  # in each epoch
 
 
 @dataclass(frozen=True)
 class Sources:
-    """Readers of the U-Net's inputs by month. `predictors` gives (y, x, channel), and the others (y, x)."""
+    """The readers of the maps that the U-Net sees and is scored on, and the cache that keeps those maps."""
 
-    siconc: Reader
-    normals: Reader
-    frequency: Reader
-    predictors: Reader
-    ocean: Tensor
+    siconc: MapReader
+    normals: MapReader
+    frequency: MapReader
+    ocean: MapReader
+    predictors: Sequence[MapReader]
+    targets: MapReader
+    leads: int
+    cache: MapCache
 
-    def inputs(self, start: int, leads: int, cells: Cells = ()) -> list[Tensor]:
-        """One example's arguments for `UNet`, without the batch axis."""
-
-        def stacked(read: Reader, first: int, last: int) -> Tensor:
-            return torch.stack([read(start + lag)[cells] for lag in range(first, last + 1)])
-
+    def planes(self, start: int) -> list[Plane]:
+        """List the input maps of a forecast, in the order in which `UNet` takes them."""
         return [
-            stacked(self.siconc, 1 - WINDOW, 0),
-            stacked(self.normals, 1 - WINDOW, leads),
-            stacked(self.frequency, 1, leads),
-            stacked(self.predictors, 1 - PREDICTOR_MONTHS, 0).permute(0, 3, 1, 2).flatten(0, 1),
-            self.ocean[cells][None],
-            self.ocean.new_full((), start % 12, dtype=torch.long),
+            *((self.siconc, start + lag) for lag in range(1 - WINDOW, 1)),
+            *((self.normals, start + lag) for lag in range(1 - WINDOW, self.leads + 1)),
+            *((self.frequency, start + lead) for lead in range(1, self.leads + 1)),
+            (self.ocean, 0),
+            *((read, start + lag) for lag in range(1 - PREDICTOR_MONTHS, 1) for read in self.predictors),
         ]
 
+    def activity(self, starts: Sequence[int]) -> np.ndarray:
+        """Measure how much the ice varies in each cell, as the root of the sum of its squared anomalies at `starts`."""
+        pairs = (self.cache.whole([[(self.siconc, start), (self.normals, start)]])[0].float() for start in starts)
+        squares = functools.reduce(torch.add, ((siconc - normal).square() for siconc, normal in pairs))
+        return squares.sqrt().cpu().numpy()
 
-@dataclass(frozen=True)
+    def inputs(self, starts: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Read the arguments of `UNet` on the whole grid."""
+        maps = self.cache.whole([self.planes(start) for start in starts])
+        return maps, _calendar(starts, maps.device)
+
+
 class Crops:
-    """Examples for `UNetLoss`: whole maps or, given `activity`, mirrored squares drawn where the ice varies."""
+    """Examples for `UNetLoss`: squares, mirrored at random, whose centres are drawn in proportion to `activity(y, x)`.
 
-    windows: Windows
-    sources: Sources
-    activity: np.ndarray | None = None  # the running sum, over the flattened cells, of their chance to be a centre
-    seed: int = 0
+    A month that is not `allowed` is never read as a target.
+    """
+
+    def __init__(
+        self, sources: Sources, starts: Sequence[int], allowed: Collection[int], activity: np.ndarray, seed: int
+    ) -> None:
+        self._cache, self._starts, self._seed = sources.cache, np.array(starts), seed
+        weights = activity.astype(float) + 1e-9  # a record may have no anomaly at all
+        self._chances = weights / weights.sum()
+        self._draws = functools.lru_cache(maxsize=1)(self._draw)
+
+        def targets(start: int) -> list[Plane]:
+            months = range(start + 1, start + sources.leads + 1)
+            return [(sources.targets, month) if month in allowed else (_unknown, 0) for month in months]
+
+        self._planes = {start: sources.planes(start) + targets(start) for start in starts}
 
     def __len__(self) -> int:
-        return len(self.windows) * (1 if self.activity is None else CROPS_A_START)
+        return len(self._starts) * CROPS_A_START
 
-    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, ...]:
-        examples = []
-        for index in indices:
-            start, (cells, mirrored) = self.windows.starts[index % len(self.windows)], self._draw(index, epoch)
-            parts = [*self.sources.inputs(start, self.windows.leads, cells), self.windows.future(start, cells)]
-            examples.append([part.flip(mirrored) if part.ndim and mirrored else part for part in parts])
-        return tuple(torch.stack(parts) for parts in zip(*examples, strict=True))
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Tensor, Tensor]:
+        """Cut the input maps followed by the targets, and give each start's calendar month."""
+        starts = self._starts.take(indices, mode="wrap").tolist()
+        rows, columns = (runs.take(indices, axis=0) for runs in self._draws(epoch))
+        maps = self._cache.cut([self._planes[start] for start in starts], rows, columns)
+        return maps, _calendar(starts, maps.device)
 
-    def _draw(self, index: int, epoch: int) -> tuple[Cells, list[int]]:
-        """An example's cells, and the axes along which it is mirrored."""
-        if self.activity is None:
-            return (), []
-        random, shape = np.random.default_rng([self.seed, epoch, index]), self.sources.ocean.shape
-        centre = np.unravel_index(np.searchsorted(self.activity, random.uniform(0, self.activity[-1])), shape)
-        top, left = (max(0, min(int(at) - CROP // 2, side - CROP)) for at, side in zip(centre, shape, strict=True))
-        return (slice(top, top + CROP), slice(left, left + CROP)), [axis for axis in (-2, -1) if random.integers(2)]
+    def _draw(self, epoch: int) -> list[np.ndarray]:
+        """Draw the rows and the columns of all the crops of an epoch, each as (example, cell)."""
+        random, shape = np.random.default_rng([self._seed, epoch]), self._chances.shape
+        centres = np.unravel_index(random.choice(self._chances.size, len(self), p=self._chances.ravel()), shape)
+        runs = []
+        for centre, side in zip(centres, shape, strict=True):
+            size = min(CROP, side)
+            run = (centre - size // 2).clip(0, side - size)[:, None] + np.arange(size)
+            is_mirrored = random.integers(2, size=(len(self), 1))
+            runs.append(np.where(is_mirrored, run[:, ::-1], run))
+        return runs
+
+
+def _unknown(month: int) -> float:
+    return np.nan
+
+
+def _calendar(starts: Sequence[int], device: torch.device) -> Tensor:
+    return torch.tensor([start % 12 for start in starts]).to(device, non_blocking=True)

@@ -172,7 +172,5 @@ def _dense(*widths: int) -> nn.Sequential:
 
 def build_network(name: str, shape: Shape, seed: int, peephole: bool = False) -> PaperNetwork:
     """Build one of `LAYOUTS` with the first weights of `seed`."""
-    from ice.seaice.nn.kernels import accelerated
-
     with seeded(seed):
-        return accelerated(PaperNetwork(LAYOUTS[name], shape, peephole))
+        return PaperNetwork(LAYOUTS[name], shape, peephole)

@@ -14,6 +14,11 @@ Reader = Callable[[int], Tensor]
 Months = Sequence[Sequence[Tensor]] | Tensor
 
 
+def cache_budget(device: torch.device, cpu_bytes: float) -> float:
+    """Give the bytes that cached months may take. On a GPU, which four fits may share, that is a sixth of it."""
+    return torch.cuda.get_device_properties(device).total_memory / 6 if device.type == "cuda" else cpu_bytes
+
+
 def cached_months(
     readers: Sequence[tuple[Callable[[int], np.ndarray], torch.dtype]],
     sample: int,
@@ -22,10 +27,9 @@ def cached_months(
 ) -> list[Reader]:
     """Wrap readers of months so that they give tensors on `device`, and keep the latest up to a fixed size.
 
-    On a GPU that size is a quarter of its memory. `sample` is any month that all readers can read.
+    `sample` is any month that all readers can read.
     """
-    budget = torch.cuda.get_device_properties(device).total_memory / 4 if device.type == "cuda" else cpu_bytes
-    capacity = int(budget / sum(read(sample).size * dtype.itemsize for read, dtype in readers))
+    capacity = int(cache_budget(device, cpu_bytes) / sum(read(sample).size * dtype.itemsize for read, dtype in readers))
 
     def cached(read: Callable[[int], np.ndarray], dtype: torch.dtype) -> Reader:
         return functools.lru_cache(maxsize=capacity)(lambda month: torch.from_numpy(read(month)).to(device, dtype))

@@ -11,7 +11,7 @@ from ice.seaice.nn.convlstm import ConvLSTM
 from ice.seaice.nn.kernels import FastPooledConv2d, FusedConvLSTM, accelerated
 from ice.seaice.nn.kernels.blocks import Blocks, convolved
 from ice.seaice.nn.paper import LAYOUTS, PaperNetwork, PooledConv2d, Shape
-from ice.seaice.nn.windows import stacked
+from ice.seaice.nn.windows import stacked, windows_ending
 
 DEVICES = [
     "cpu",
@@ -120,6 +120,20 @@ def test_an_accelerated_network_has_the_plain_ones_weights_forecasts_and_gradien
     results = []
     for network, months in ((plain, windows), (fast, [list(window) for window in windows])):
         maps, _ = network(months)
+        results.append([maps, *torch.autograd.grad(maps.square().sum(), network.convolutions.parameters())])
+    assert all((ours - theirs).norm() < 1e-4 * theirs.norm() for theirs, ours in zip(*results, strict=True))
+
+
+def test_the_layout_for_a_gpu_gives_the_plain_results(monkeypatch):
+    """A CPU can run it too: square blocks, a whole batch at once, and the bias added with the gates."""
+    torch.manual_seed(0)
+    plain = PaperNetwork(LAYOUTS["multitask_convlstm"], Shape(3, 32, 32, 2, 2, 5))
+    plain.map.reset_parameters()
+    months, results = torch.randn(6, 32, 32, 2), []
+    for network in (plain, accelerated(copy.deepcopy(plain))):
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.Tensor, "is_cuda", network is not plain)
+            maps, _ = network(windows_ending(months.__getitem__, [2, 5], 3))
         results.append([maps, *torch.autograd.grad(maps.square().sum(), network.convolutions.parameters())])
     assert all((ours - theirs).norm() < 1e-4 * theirs.norm() for theirs, ours in zip(*results, strict=True))
 

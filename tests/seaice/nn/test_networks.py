@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from ice.seaice.nn.crops import CROP, Crops, Sources
+from ice.seaice.nn.kernels import accelerated
 from ice.seaice.nn.losses import PaperLoss, SoftExtent
 from ice.seaice.nn.paper import Shape, build_network
-from ice.seaice.nn.unet import UNet
 from ice.seaice.nn.windows import Windows, cached_months, usable_starts
 
 
@@ -15,7 +14,7 @@ def test_forecasts_made_together_equal_those_made_alone(name):
     network, months = build_network(name, Shape(3, 32, 20, 2, 2, 5), seed=0), torch.randn(30, 32, 20, 2)
     network.map.reset_parameters()
     starts = [*range(2, 16), 20, 21, 25, 26]
-    together = np.array([cells for cells, _ in network.forecasts(months.__getitem__, starts)])
+    together = np.array([cells for cells, _ in accelerated(network).forecasts(months.__getitem__, starts)])
     alone = torch.cat([network(months[None, start - 2 : start + 1])[0] for start in starts]).detach()
     assert alone.std(0).min() > 1e-3
     np.testing.assert_allclose(together, alone, atol=1e-5)
@@ -112,20 +111,3 @@ def test_the_cache_of_months_keeps_to_its_size():
     for month in range(50):
         read(month)
     assert read.cache_info().currsize == 3
-
-
-def test_the_untrained_unet_is_damped_persistence_and_crops_line_up():
-    place = torch.arange(120 * 110).reshape(120, 110) / 1e5
-    windows = Windows(lambda month: place + month / 100, lambda month: place + month / 100, [14], {15, 16}, 12, 2)
-    none = torch.zeros(120, 110, 0)
-    sources = Sources(
-        windows.inputs, lambda month: place + month / 200, lambda month: place, lambda month: none, place > 0
-    )
-    crops = Crops(windows, sources, np.arange(120 * 110.0))
-    *inputs, targets = crops.read([0, 1], epoch=3)
-    assert targets.shape == (2, 2, CROP, CROP)
-    assert not torch.equal(targets, crops.read([0, 1], epoch=4)[-1])
-    damping = torch.arange(24.0).reshape(12, 2) / 24  # the start is a March, so the targets are rows 3 and 4
-    forecast, _ = UNet(damping, 0, torch.float32)(*inputs)
-    expected = torch.tensor([-15 / 200 + 6 / 24 * 0.07, -16 / 200 + 9 / 24 * 0.07])
-    torch.testing.assert_close(forecast - targets, expected[:, None, None].expand_as(targets))

@@ -50,7 +50,7 @@ def test_the_unet_finds_the_planted_signal_and_knows_its_errors(unet):
         assert table(unet, "skill").high["unet", lead, "rmse"] < 0
     assert 0.75 < scores["unet", :, "coverage"].mean() < 1
     log = (unet.output / "ice.log").read_text()
-    assert 0 < log.index("unet on 1991-2004") < log.index("unet on 1991-2007")
+    assert 0 < log.index("seed0 on 1991-2004") < log.index("seed0 on 1991-2007")
 
 
 def test_the_unet_states_the_extent_forecasters_extent_and_its_map_has_it(unet):
