@@ -1,6 +1,6 @@
-"""Check each network's gradient on a device against float32 on the CPU.
+"""Check each network's gradient on a device against that of its plain form, in float32 on the CPU.
 
-    python -m tools.check_device [--device cuda] [NAME ...]
+    python -m tools.check_device [--device cuda] [--precision float16] [NAME ...]
 
 It needs only PyTorch and NumPy. Inputs are generated noise on the full grid, with ten channels.
 """
@@ -8,19 +8,20 @@ It needs only PyTorch and NumPy. Inputs are generated noise on the full grid, wi
 import argparse
 import sys
 
-import numpy as np
 import torch
 
-from ice.seaice.nn import crops, unet
+from ice.seaice.nn.kernels import accelerated
 from ice.seaice.nn.losses import PaperLoss
-from ice.seaice.nn.paper import LAYOUTS, Shape, build_network
+from ice.seaice.nn.paper import LAYOUTS, PaperNetwork, Shape
 from ice.seaice.nn.windows import Reader, Windows
 from ice.training.batches import Examples
 from ice.training.group import best_device
 from ice.training.tuning import compute_dtype, seeded
+from tools.bench import unet
 from tools.bench.problem import CELLS, CHANNELS, GRID
 
 TOLERANCE = 0.05
+LOSS_SCALE = 256  # as in training, or small gradients would vanish in float16
 
 
 def noise(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> Reader:
@@ -30,26 +31,23 @@ def noise(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> R
 
 
 def problem(name: str, device: torch.device, dtype: torch.dtype) -> tuple[torch.nn.Module, Examples]:
-    """A network with its loss, and examples for it."""
+    """Build a plain network with its loss, and examples for it."""
     if name == "unet":
-        maps, none = noise(GRID, device, torch.float16), noise((*GRID, 0), device, torch.float16)
-        windows = Windows(maps, maps, range(2), range(99), unet.WINDOW, 6)
-        sources = crops.Sources(maps, lambda month: maps(month + 1), maps, none, maps(0) > 0.5)
-        drawn = crops.Crops(windows, sources, np.arange(1.0, 1 + np.prod(GRID)))
-        return unet.UNetLoss(unet.UNet(torch.full((12, 6), 0.5), 0, dtype)), drawn
+        return unet.network(dtype), unet.crops(device, 2)
     shape = Shape(12 if LAYOUTS[name].recurrent else 1, *GRID, CHANNELS, 1, CELLS)
     inputs, targets = noise((*GRID, CHANNELS), device, dtype), noise((CELLS + 2,), device, torch.float32)
     examples = Windows(inputs, targets, range(2), range(99), shape.window, 1)
-    return PaperLoss(build_network(name, shape, seed=0), 1.0, 1.0), examples
+    return PaperLoss(PaperNetwork(LAYOUTS[name], shape), 1.0, 1.0), examples
 
 
-def gradient(name: str, device: torch.device, dtype: torch.dtype) -> torch.Tensor:
+def gradient(name: str, device: torch.device, dtype: torch.dtype, is_plain: bool = False) -> torch.Tensor:
     with seeded(0):
         model, examples = problem(name, device, dtype)
         for module in model.modules():
             if isinstance(module, torch.nn.Linear | torch.nn.Conv2d) and not module.weight.any():
                 module.reset_parameters()  # zeros would hide every gradient behind them
-    model.to(device)(*examples.read([0, 1], 0)).sum().backward()
+    model = model if is_plain else accelerated(model)
+    (LOSS_SCALE * model.to(device)(*examples.read([0, 1], 0)).sum()).backward()
     return torch.cat([weights.grad.flatten().cpu() for weights in model.parameters() if weights.grad is not None])
 
 
@@ -57,12 +55,14 @@ def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=["unet", "multitask_cnn", "multitask_convlstm", "cnn", "convlstm"])
     parser.add_argument("--device", type=torch.device, default=best_device())
+    parser.add_argument("--precision", nargs="+", default=["auto"])
     arguments = parser.parse_args()
-    dtype, errors = compute_dtype("auto", arguments.device), []
+    errors = []
     for name in arguments.names:
-        reference = gradient(name, torch.device("cpu"), torch.float32)
-        errors.append(float((gradient(name, arguments.device, dtype) - reference).norm() / reference.norm()))
-        print(f"{name:20} {dtype} on {arguments.device} differs by {errors[-1]:.1%}", flush=True)
+        reference = gradient(name, torch.device("cpu"), torch.float32, is_plain=True)
+        for dtype in (compute_dtype(precision, arguments.device) for precision in arguments.precision):
+            errors.append(float((gradient(name, arguments.device, dtype) - reference).norm() / reference.norm()))
+            print(f"{name:20} {dtype} on {arguments.device} differs by {errors[-1]:.1%}", flush=True)
     return max(errors) < TOLERANCE
 
 

@@ -4,6 +4,7 @@
 
 Each timing has a new process. The first round tries each of a peer's settings, and the later ones repeat the
 fastest. The network cases need only PyTorch and NumPy: without Keras, plain PyTorch is the peer.
+`default_run` needs the real data that ICE_TEST_DATA names.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import functools
 import importlib.util
 import itertools
 import multiprocessing
+import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -34,6 +36,8 @@ class Case:
 
 def cases(device: str) -> dict[str, Case]:
     has_keras = all(map(importlib.util.find_spec, ("keras", "tensorflow")))
+    # Eager, and the modes of torch.compile. `reduce-overhead` adds CUDA graphs.
+    torch_ways = ["eager", "default"] + ["reduce-overhead"] * (device != "cpu")
 
     def network(work: str, *size: str, keras: bool = has_keras) -> Case:
         peers: list[Side] = []
@@ -41,19 +45,28 @@ def cases(device: str) -> dict[str, Case]:
             ways = itertools.product(["mixed_bfloat16", "float32"], ["graph"] + ["xla"] * (device != "cpu"))
             peers += [("keras_peers", work, *size, *way) for way in ways]
         if device != "cpu" or not keras:
-            peers += [("torch_peers", work, *size, way) for way in ("eager", "compiled")]
+            peers += [("torch_peers", work, *size, way) for way in torch_ways]
         return Case(("networks", work, *size), peers, 0.05)
 
+    def melt_run(files: str) -> Case:
+        return Case(("melt_projection", "whole_command", files), [("melt_projection", "whole_script", files)], 1e-3)
+
     adam: list[Side] = [("keras_peers", "melt_train")]
+    real = {"default_run": Case(("default_run", "ours"), [("default_run", "released")], 0)}
     return {
+        **(real if "ICE_TEST_DATA" in os.environ else {}),
+        "unet_train": Case(("unet", "ours"), [("unet", "plain", way) for way in torch_ways], 0.05),
         "convlstm_train": network("train", "multitask_convlstm", "4"),
         "cnn_train_4": network("train", "multitask_cnn", "4"),
         "cnn_train_32": network("train", "multitask_cnn", "32"),
         "hindcast": network("hindcast"),
         "convlstm_train_torch": network("train", "multitask_convlstm", "4", keras=False),
+        "cnn_train_4_torch": network("train", "multitask_cnn", "4", keras=False),
         "hindcast_torch": network("hindcast", keras=False),
         "melt_train": Case(("melt_training", "one_split"), adam, 0),
         "melt_train_nested": Case(("melt_training", "nested"), adam, 0),
+        "melt_run": melt_run("400"),
+        "melt_run_small": melt_run("20"),
         "melt_project": Case(("melt_projection", "ours"), [("melt_projection", "in_a_pool")], 1e-3),
         "prepare": Case(("cube", "ours"), [("cube", "by_interp", way) for way in ("processes", "threads")], 1e-4),
         "two_workers": Case(("workers", "train", "2"), [("workers", "train", "1")], 0.01),
@@ -72,7 +85,7 @@ _first = functools.cache(measure)  # two cases have the same peer
 
 
 def compare(case: Case, setup: Setup, rounds: int) -> tuple[float, float, bool]:
-    """The median time of ice and of the fastest peer, and whether they agree."""
+    """Measure the median time of ice and of the fastest peer, and find whether they agree."""
     ours = [measure(case.ours, setup)]
     tried = {side: _first(side, setup) for side in case.peers}
     fastest = min(tried, key=lambda side: np.median(tried[side].seconds))

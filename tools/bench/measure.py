@@ -4,10 +4,10 @@ import importlib
 import resource
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -50,6 +50,28 @@ class Measured:
         if name == "error":
             return max(0.0, float(ours / theirs) - 1)
         return float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
+
+
+class Stopwatch:
+    """Wraps training examples, and notes when each epoch first reads them.
+
+    The loop waits for the device at the end of an epoch, so these times hold all of its work.
+    """
+
+    def __init__(self, examples: Any) -> None:
+        self.examples = examples
+        self.began: dict[int, float] = {}
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def read(self, indices: Sequence[int], epoch: int) -> tuple[Any, ...]:
+        self.began.setdefault(epoch, time.perf_counter())
+        return self.examples.read(indices, epoch)
+
+    def step_seconds(self, batch_size: int) -> list[float]:
+        """Give the mean time of a step in each epoch but the first, which warms up, and the last."""
+        return (np.diff(list(self.began.values()))[1:] * batch_size / len(self)).tolist()
 
 
 def call(side: Side, setup: Setup) -> Measured:

@@ -1,20 +1,16 @@
 """ice's side of the network cases: the real loop, examples and forecasts. It needs only PyTorch and NumPy."""
 
-import time
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
-
 import numpy as np
 import torch
 
+from ice.seaice.nn.kernels import accelerated
 from ice.seaice.nn.losses import PaperLoss
 from ice.seaice.nn.paper import LAYOUTS, PaperNetwork, Shape, build_network
 from ice.seaice.nn.windows import Reader, Windows, cached_months
 from ice.training.group import Alone, Group
 from ice.training.loop import Schedule, fit
 from ice.training.tuning import compute_dtype, seeded, tune_process
-from tools.bench.measure import Measured, Setup, peak_gb, timed
+from tools.bench.measure import Measured, Setup, Stopwatch, peak_gb, timed
 from tools.bench.problem import (
     CELLS,
     CHANNELS,
@@ -28,7 +24,7 @@ from tools.bench.problem import (
     window_of,
 )
 
-EXAMPLES, WARM_STEPS = 416, 2  # as in 35 years
+EXAMPLES = 416  # as in 35 years
 
 
 def _network(setup: Setup, name: str, save: bool = True) -> PaperNetwork:
@@ -40,7 +36,7 @@ def _network(setup: Setup, name: str, save: bool = True) -> PaperNetwork:
                 torch.nn.init.zeros_(layer.bias)  # and so would a bias that outweighs the input
     if save:
         np.savez(setup.folder / f"{name}.npz", *(weights.detach().numpy() for weights in network.parameters()))
-    return network.to(setup.device)
+    return accelerated(network).to(setup.device)
 
 
 def _readers(device: torch.device) -> list[Reader]:
@@ -52,53 +48,31 @@ def _readers(device: torch.device) -> list[Reader]:
     return [[own[month % MONTHS][:] for month in range(EXAMPLES + MONTHS)].__getitem__ for own in kept]
 
 
-class _Enough(Exception):
-    pass
-
-
-class _Clock(torch.nn.Module):
-    """Notes when each step begins, and ends the training after `steps`."""
-
-    def __init__(self, loss: PaperLoss, steps: int) -> None:
-        super().__init__()
-        self.loss, self.steps = loss, steps
-        self.began: list[float] = []
-
-    def forward(self, *arguments: Any) -> torch.Tensor:
-        self.began.append(time.perf_counter())
-        if len(self.began) > self.steps:
-            raise _Enough
-        return self.loss(*arguments)
-
-
 def train(setup: Setup, name: str, size: str, group: Group | None = None) -> Measured:
-    """Seconds a sample, for the whole step."""
+    """Time the whole step, in seconds a sample."""
     batch, window, group = int(size), window_of(name), group or Alone(device=torch.device(setup.device))
     loss, (inputs, targets) = PaperLoss(_network(setup, name, group.rank == 0), 1.0, 1.0), _readers(group.device)
 
-    def run(model: torch.nn.Module, starts: Sequence[int], epochs: int) -> list[float]:
-        examples = Windows(inputs, targets, starts, range(10**6), window, 1)
-        schedule = Schedule(epochs, batch, RATE, epochs, 0, np.inf, decay=False, pair_gap=LAYOUTS[name].pair_gap)
-        return [loss for loss, _ in fit(model, examples, None, schedule, group)]
+    def windows(count: int) -> Windows:
+        return Windows(inputs, targets, range(window - 1, window - 1 + count), range(10**6), window, 1)
 
-    first = range(window - 1, window - 1 + batch)
-    forecast = np.array([cells[0] for cells, _ in loss.network.forecasts(inputs, first)])
-    warming, losses = timed(lambda: run(loss, first, CHECKED_STEPS))
-    with suppress(_Enough):
-        run(
-            clock := _Clock(loss, WARM_STEPS + steps_of(name, batch, setup)),
-            range(window - 1, window - 1 + EXAMPLES),
-            999,
-        )
+    def run(examples: Windows | Stopwatch, epochs: int) -> list[float]:
+        schedule = Schedule(epochs, batch, RATE, epochs, 0, np.inf, decay=False, pair_gap=LAYOUTS[name].pair_gap)
+        return [mean for mean, _ in fit(loss, examples, None, schedule, group)]
+
+    forecast = np.array([cells[0] for cells, _ in loss.network.forecasts(inputs, windows(batch).starts)])
+    warming, losses = timed(lambda: run(windows(batch), CHECKED_STEPS))
+    watch = Stopwatch(windows(min(EXAMPLES, batch * steps_of(name, batch, setup))))
+    run(watch, 3 if setup.device == "cpu" else 7)
     return Measured(
-        [np.diff(clock.began)[WARM_STEPS:].mean() / batch],
+        [seconds / batch for seconds in watch.step_seconds(batch)],
         {"forecast": forecast, "fall in loss": losses[0] - np.array(losses[1:])},
         {"first steps, s": warming, "peak GB": peak_gb()},
     )
 
 
 def hindcast(setup: Setup) -> Measured:
-    """Seconds for all the forecasts, from float32 months in memory."""
+    """Time all the forecasts, from float32 months in memory."""
     device, months = torch.device(setup.device), torch.from_numpy(Problem.generated().months)
     network, dtype = _network(setup, "multitask_convlstm"), compute_dtype("auto", device)
     tune_process(device)
