@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import optimize, special
 
+from ice.seaice.extent import ICE_EDGE
+
 LARGEST_SHIFT = 10.0  # of the log odds
 
 
@@ -39,3 +41,8 @@ def with_edge_at(chance: np.ndarray, cell_area: np.ndarray, extent: float) -> np
     last_in, first_out = np.concatenate([[1], chances, [0]])[inside : inside + 2]
     shift = np.clip(-special.logit((last_in + first_out) / 2), -LARGEST_SHIFT, LARGEST_SHIFT)
     return special.expit(special.logit(chance.clip(0, 1).astype(float)) + shift).astype(chance.dtype)
+
+
+def with_edge_of(siconc: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Give a map of concentration 15% or more exactly where ice is likelier than not, with the least change."""
+    return np.where(chance >= 0.5, siconc.clip(min=ICE_EDGE), siconc.clip(max=ICE_EDGE - 0.1))

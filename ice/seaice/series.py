@@ -6,7 +6,7 @@ import functools
 import hashlib
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -153,4 +153,5 @@ class Series:
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         """Undo `to_dataset`. Other variables are passed over."""
         stored = (name for name in map(str, dataset) if name.startswith("series_"))
-        return cls(**{name.removeprefix("series_"): dataset[name].to_pandas() for name in stored})
+        tables: dict[str, Any] = {name.removeprefix("series_"): dataset[name].to_pandas() for name in stored}
+        return cls(**tables)

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from ice.seaice.agreement import with_edge_at
-from ice.seaice.extent import ICE_EDGE
+from ice.seaice.agreement import with_edge_at, with_edge_of
 from ice.seaice.models.forecaster import Forecaster, Prediction
 from ice.seaice.record import Record
 
@@ -56,8 +55,7 @@ class WithStatedExtent(Forecaster):
         for index in np.flatnonzero(is_stated):
             probability[index] = with_edge_at(probability[index], seen_area, seen_extent[index])
 
-        raw = np.asarray(own.siconc_raw)
-        siconc = np.where(probability >= 0.5, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1))
+        siconc = with_edge_of(np.asarray(own.siconc_raw), probability)
         widths = [forecaster.half_widths(start) for forecaster in (self.extent, self.maps)]
         half_width = widths[1] if widths[0] is None or widths[1] is None else np.where(is_stated, *widths)
         extent = np.where(is_stated, stated, np.asarray(own.extent))

@@ -21,7 +21,7 @@ ARCTIC_CIRCLE = 66.5  # degrees north
 REFERENCE_NAMES = {
     "damped_anomaly_daily": "the trend with the last day's damped anomaly",
     "damped_anomaly": "the trend with the last month's damped anomaly",
-    "trend": "the trend",
+    "trend": "the straight line alone",
 }
 
 
