@@ -30,6 +30,7 @@ RESULTS: dict[str, dict[str, Method]] = {
         "explore-files": EXPLORATION,
         "correlations.csv": EXPLORATION,
         "fits/{name}/????-??/seed*": FIT,
+        "fits/{name}/????-??/extent": FIT,
         "fits/{name}/????-??/*.nc": HINDCAST,
         "models/{name}": FIT,
         "hindcasts/{name}.nc": HINDCAST,

@@ -56,8 +56,9 @@ class WithStatedExtent(Forecaster):
             probability[index] = with_edge_at(probability[index], seen_area, seen_extent[index])
 
         siconc = with_edge_of(np.asarray(own.siconc_raw), probability)
-        widths = [forecaster.half_widths(start) for forecaster in (self.extent, self.maps)]
-        half_width = widths[1] if widths[0] is None or widths[1] is None else np.where(is_stated, *widths)
+        half_width, stated_width = self.maps.half_widths(start), self.extent.half_widths(start)
+        if half_width is not None and stated_width is not None:
+            half_width = np.where(is_stated, stated_width, half_width)
         extent = np.where(is_stated, stated, np.asarray(own.extent))
         return replace(own, siconc=siconc, probability=probability, extent=extent, half_width=half_width)
 

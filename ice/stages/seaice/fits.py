@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from ice.seaice import kinds
 from ice.seaice.cube import open_cube
 from ice.seaice.models import load_members
 from ice.seaice.models.forecaster import Forecaster
+from ice.seaice.models.stated_extent import EXTENT_FOLDER
 from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
@@ -30,10 +31,13 @@ class Fit:
     kind: str  # as the settings give it, so that a worker can import it
     recipe: Recipe
     made_from: str
+    serves: str | None = None  # the forecaster that states this one's extent, and holds it in its folder
 
     @property
     def name(self) -> str:
         """Its name in the store."""
+        if self.serves:
+            return f"fits/{self.serves}/{self.recipe.cutoff}/{EXTENT_FOLDER}"
         return f"fits/{self.recipe.name}/{self.recipe.cutoff}/seed{self.recipe.training.seed}"
 
 
@@ -42,7 +46,7 @@ Members = Sequence[Fit]
 
 
 def seeds_of(members: Members) -> Members:
-    return [fit for fit in members if fit.kind == members[0].kind]
+    return [fit for fit in members if not fit.serves]
 
 
 def seen_by(kind: str, record: Record) -> Record:
@@ -55,7 +59,8 @@ def members_of(variant: Variant, cutoff: int, settings: SeaIceSettings, record: 
     recipes = settings.recipes(variant, cutoff)
     fits = [Fit(variant.kind, recipe, fingerprint(recipe.identity, data)) for recipe in recipes]
     if stating := kinds.EXTENT_FROM.get(variant.kind):
-        fits += members_of(Variant.model_validate(stating), cutoff, settings, record)
+        (extent,) = members_of(Variant.model_validate(stating), cutoff, settings, record)
+        fits.append(replace(extent, serves=variant.name))
     return fits
 
 
