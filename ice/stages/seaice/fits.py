@@ -98,7 +98,7 @@ def make_fits(fits: Iterable[Fit], settings: SeaIceSettings, record: Record, sto
                 network.starts(network.completed(fit.recipe), past, years)
             jobs.append(Job(fit.recipe.label, work, trains=True, small=network.is_small))
         else:
-            jobs.append(Job(fit.recipe.label, work))
+            jobs.append(Job(f"{fit.recipe.label}-for-{fit.serves}" if fit.serves else fit.recipe.label, work))
     return run_jobs(jobs, settings, store)
 
 
