@@ -33,7 +33,10 @@ def read_targets(training: Training, store: Store, fan_out: FanOut) -> list[xr.D
     targets = read_run_tables(training.source)
     for target in targets:
         Quantity.named(str(target.name), training.source)
-    return [target for target in targets if not _is_sum_of_others(target, targets)]
+    # Learned apart from its regions, a total would no longer be their sum.
+    regions = [one for one in targets if not Target("", one.attrs.get("region", "")).is_whole]
+    totals = [one for one in targets if Target("", one.attrs.get("region", "")).is_whole]
+    return regions if all(_is_sum_of(total, regions) for total in totals) else targets
 
 
 def _from_regional_model(given: RegionalModel, store: Store, fan_out: FanOut) -> list[xr.DataArray]:
@@ -77,10 +80,9 @@ def _dated(sums: pd.DataFrame, run: Run) -> pd.DataFrame:
     return sums.assign(**run._asdict()).assign(experiment=np.where(sums.year < first, HISTORICAL, run.experiment))
 
 
-def _is_sum_of_others(target: xr.DataArray, targets: list[xr.DataArray]) -> bool:
-    """Spot a total beside its regions. Learned apart, it would no longer be their sum."""
-    others = [one for one in targets if one.name == target.name and one is not target]
-    if len(others) < 2 or not Target("", target.attrs.get("region", "")).is_whole:
+def _is_sum_of(total: xr.DataArray, regions: list[xr.DataArray]) -> bool:
+    own = [one for one in regions if one.name == total.name]
+    if len(own) < 2:
         return False
-    gap = (by_run(summed(others)) - by_run(target)).abs().max().max()
-    return bool(gap <= _ROUNDING * np.nanmax(np.abs(target)))
+    gap = (by_run(summed(own)) - by_run(total)).abs().max().max()
+    return bool(gap <= _ROUNDING * np.nanmax(np.abs(total)))
