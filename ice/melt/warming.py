@@ -1,5 +1,7 @@
 """Global warming in each run, and change by warming level."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,14 +13,18 @@ from ice.core.runs import HISTORICAL
 from ice.melt.archive.baseline import fewest_years
 from ice.melt.archive.datasets import Dataset, Maps
 from ice.melt.ensemble import Weights, by_model, by_run, over_models
-from ice.sources.cmip.monthly import WHOLE_YEAR, MonthlyFiles
+from ice.sources.cmip.monthly import SUMMER, WHOLE_YEAR, MonthlyFiles
 
 WINDOW = 20  # years
+_AROUND_SUMMER = WHOLE_YEAR[: SUMMER[0] - 1], WHOLE_YEAR[SUMMER[-1] :]
 _GLOBE = Grid(np.array([-90.0, 90.0]), np.arange(360.0))
 
 
-def global_means(dataset: Dataset) -> np.ndarray:
-    """Rows of year and global mean temperature, from all twelve months of a monthly `tas` data set."""
+def global_means(dataset: Dataset, with_summer: bool = True) -> np.ndarray:
+    """Return rows of year, global mean temperature and unread share of the year, from monthly `tas`.
+
+    Without the summer, the mean is only the other months' part of it. Add the summer's mean times its share.
+    """
     maps = Maps(dataset)
     (reader,) = maps.readers
     assert isinstance(reader, MonthlyFiles)
@@ -27,9 +33,16 @@ def global_means(dataset: Dataset) -> np.ndarray:
     except CoverageError as error:
         raise InputError(maps.where, f"is not global: {error}", "Set ensemble.warming to false") from None
     years = sorted(set(reader.years(WHOLE_YEAR)).intersection(dataset.years))
-    weights = maps.space.area_weights()
-    rows = [(year, values @ weights) for year, values in maps.checked(years, reader.means(years, WHOLE_YEAR))]
-    return np.array(rows).reshape(-1, 2)
+    weights, total = maps.space.area_weights(), pd.Series(0.0, years)
+
+    def days(season: Sequence[int]) -> np.ndarray:
+        return np.array([sum(file.days[position] for file, position in steps) for steps in reader.steps(years, season)])
+
+    for season in [WHOLE_YEAR] if with_summer else _AROUND_SUMMER:
+        means = {year: values @ weights for year, values in maps.checked(years, reader.means(years, season))}
+        total += pd.Series(means, dtype=float).reindex(years) * days(season) / days(WHOLE_YEAR)
+    unread = np.zeros(len(years)) if with_summer else days(SUMMER) / days(WHOLE_YEAR)
+    return np.column_stack([years, total, unread])[total.notna()]
 
 
 def change_by_level(

@@ -32,7 +32,7 @@ class FirstLayers:
 
 
 def first_layer_sums(dataset: Dataset, layers: FirstLayers) -> np.ndarray:
-    """Return one row for each summer: its year, then the sums of each emulator's `first_layer`."""
+    """Return one row for each summer: its year, the sums of each emulator's `first_layer`, and the map's mean."""
     maps = Maps(dataset)
     folded = _folded(layers, maps.space)
     summers, rows = maps.summers(dataset.years), []
@@ -48,7 +48,7 @@ def first_layer_sums(dataset: Dataset, layers: FirstLayers) -> np.ndarray:
 def _folded(layers: FirstLayers, space: Space) -> np.ndarray:
     """Move the first layers onto a model's own grid or regions."""
     trained_on, weights = _loaded(layers, on_grid=not isinstance(space, Regions))
-    return space.onto(trained_on).T @ weights
+    return np.column_stack([space.onto(trained_on).T @ weights, space.area_weights()])
 
 
 @functools.lru_cache(maxsize=2)

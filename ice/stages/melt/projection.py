@@ -186,11 +186,19 @@ def _global_temperatures(
         passes["tas"].usable if "tas" in passes else fields.datasets("survey", "tas", None, settings.baseline, ensemble)
     )
     monthly = [dataset for dataset in datasets if not dataset.reason and dataset.parts[0].row is None]
-    done = Pass.over(monthly, fields, "warming", global_means, None)
+    summers = passes.get("tas")  # if they have been read, only the other months are
+    done = Pass.over(monthly, fields, "warming", functools.partial(global_means, with_summer=not summers), not summers)
     if failed := [dataset for dataset in done.datasets if dataset.reason]:
         log.warning("Runs with no global warming: %d, such as %s (%s)", len(failed), failed[0].run, failed[0].reason)
-    rows = {dataset.run.key: done.rows(dataset) for dataset in done.usable}
-    return {key: pd.Series(own[:, 1], own[:, 0].astype(int)) for key, own in rows.items()}, done.made_from
+
+    def annual(dataset: Dataset) -> pd.Series:
+        years, means, unread = done.rows(dataset).T
+        if summers:
+            rows = summers.rows(dataset)
+            means = means + unread * pd.Series(rows[:, -1], rows[:, 0]).reindex(years).to_numpy()
+        return pd.Series(means, years.astype(int))
+
+    return {dataset.run.key: annual(dataset) for dataset in done.usable}, done.made_from
 
 
 def _with_temperatures(projections: xr.Dataset, temperatures: dict[tuple[str, str, str], pd.Series]) -> xr.Dataset:

@@ -106,6 +106,19 @@ def test_the_planted_change_comes_back_and_report_options_need_no_archive(melt_f
     assert set(pd.read_csv(output / "summary.csv").period) == {"1979-1998", "2041-2060"}
 
 
+@pytest.mark.parametrize("predictor", ["tas", "prsn"])
+def test_global_temperature_is_the_whole_years_whether_or_not_summers_are_read_apart(melt_file, predictor):
+    model, run = Model("A", calendar="standard"), Run("A", "historical", "r1i1p1f1")
+    path, _ = (model.write(melt_file.parent / "archive", run, variable) for variable in ("tas", "prsn"))
+    melt.project(MeltSettings.load(melt_file, [f"predictors={predictor}"]))
+    tas = xr.load_dataset(path).tas.astype(float)
+    monthly, days = tas.weighted(np.cos(np.deg2rad(tas.lat))).mean(["lat", "lon"]), tas.time.dt.days_in_month
+    expected = (monthly * days).groupby("time.year").sum() / days.groupby("time.year").sum()
+    np.testing.assert_allclose(
+        xr.load_dataset(melt_file.parent / "out/projections.nc").global_tas[0], expected, atol=1e-3
+    )
+
+
 def test_a_run_that_ends_early_is_projected_but_not_summarised(melt_file):
     path = list(write_model(melt_file.parent / "archive", Model("A")).values())[-1]
     xr.load_dataset(path, decode_times=False).isel(time=slice(-36)).to_netcdf(path)
