@@ -1,6 +1,6 @@
 """List the fits that the settings ask for, make them, and write `models/` and `validation.csv`."""
 
-import shutil
+from pathlib import Path
 
 from ice.core import months
 from ice.core.errors import InputError
@@ -70,10 +70,10 @@ def _export(members: Members, name: str, store: Store) -> None:
     if is_stale(store, name, made_from):
         with store.writing(name, made_from) as draft:
             seeds = seeds_of(members)
-            for source in (store.path(fit.name) for fit in seeds):
-                shutil.copytree(source, draft / source.name if len(seeds) > 1 else draft)
+            for fit in seeds:
+                store.copy(fit.name, draft / Path(fit.name).name if len(seeds) > 1 else draft)
             for fit in members[len(seeds) :]:
-                shutil.copytree(store.path(fit.name), draft / EXTENT_FOLDER)
+                store.copy(fit.name, draft / EXTENT_FOLDER)
 
 
 def _write_ranking(first_fits: dict[str, Members], store: Store, generated: bool) -> None:
