@@ -1,5 +1,6 @@
 """The state that the ranks of one Ray Train run share. It lives in an actor, and so outlasts their restarts."""
 
+import asyncio
 import logging
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,6 +11,8 @@ from ice.hpc.ray.jobs import RESTARTS, kept_dying
 from ice.hpc.ray.relay import send_logs
 
 log = logging.getLogger(__name__)
+
+WAIT_SECONDS, LOOK_SECONDS = 2, 0.1
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,14 @@ class Dispatcher:
     def status(self) -> Status:
         over = not self._running and (self._stopping or not self._waiting())
         return Status(self._outcomes, self._reports, self._stopping, over)
+
+    async def next_status(self, knows_of_stop: bool) -> Status:
+        """Return the status after a while, or as soon as the ranks must act on it. Asking often would cost them CPU."""
+        for _ in range(round(WAIT_SECONDS / LOOK_SECONDS)):
+            if self.status().over or self._stopping != knows_of_stop:
+                break
+            await asyncio.sleep(LOOK_SECONDS)
+        return self.status()
 
     def set_key(self, key: str, value: bytes) -> None:
         self._keys[key] = value

@@ -38,7 +38,8 @@ _DRIVER_SWITCHES = {
     "RAY_TRAIN_V2_ENABLED": "1",
     "RAY_TRAIN_ENABLE_STATE_TRACKING": "1",  # the dashboard then lists each run and its workers
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",  # a process that watches for a cloud's notices
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "1",  # a run ends, and a report returns, only at such a check
+    "RAY_TRAIN_METRICS_ENABLED": "0",  # its timings for Prometheus
 }
 
 

@@ -33,7 +33,7 @@ from ice.training.group import Alone, Rank
 
 log = logging.getLogger(__name__)
 
-STATUS_SECONDS, REPORT_SECONDS = 0.5, 10
+REPORT_SECONDS = 10
 
 
 @dataclasses.dataclass
@@ -73,7 +73,7 @@ class Worker:
             error = training.result() if training.done() else None
             news = None
             if rank.rank == 0:
-                news = ray.get(self.dispatcher.status.remote()), time.monotonic() > report_due
+                news = ray.get(self.dispatcher.next_status.remote(stopping.is_set())), time.monotonic() > report_due
             status, is_due = broadcast_from_rank_zero(news)
             if status.stopping:
                 stopping.set()
@@ -85,7 +85,6 @@ class Worker:
             rounds_since_error += error is not None
             if error and rounds_since_error == 2:  # every rank has answered twice, so no death was the cause
                 ray.get(self.dispatcher.finish.remote(shared_job, portable(error)))
-            time.sleep(STATUS_SECONDS)
 
     def _train_alone(self, rank: Rank) -> None:
         def train(name: str, work: bytes) -> None:

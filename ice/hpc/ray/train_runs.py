@@ -22,7 +22,7 @@ from ice.hpc.ray.jobs import RESTARTS
 from ice.hpc.ray.layout import Run
 from ice.hpc.ray.relay import beside_driver
 
-POLL_SECONDS = 0.5
+TICK_SECONDS, POLL_SECONDS = 0.1, 2
 
 Outcome = tuple[str, Exception | None]
 
@@ -43,7 +43,7 @@ def train(
             active.append(_ActiveRun(run, backend, folder, log_queue))
             stack.callback(active[-1].dispatcher.stop.remote)
         while active := [one for one in active if not one.has_ended]:
-            time.sleep(POLL_SECONDS)
+            time.sleep(TICK_SECONDS)
             for one in active:
                 yield from one.poll(asked_to_stop())
 
@@ -54,14 +54,18 @@ class _ActiveRun:
         self.dispatcher: Any = ray.remote(Dispatcher).options(**beside_driver()).remote(works, log_queue)
         self.has_ended = False
         self._pending = list(works)
+        self._poll_due = 0.0
         # In the main thread, Ray Train would take over Ctrl-C and abort the workers before they have saved.
         self._fit = in_background(_trainer(run, backend, folder, self.dispatcher, log_queue).fit)
 
     def poll(self, stop: bool) -> Iterator[Outcome]:
         """Yield the outcomes that are new."""
-        if stop:
-            self.dispatcher.stop.remote()
         is_done = self._fit.done()
+        if stop:
+            ray.get(self.dispatcher.stop.remote())
+        elif not is_done and time.monotonic() < self._poll_due:
+            return
+        self._poll_due = time.monotonic() + POLL_SECONDS
         status = ray.get(self.dispatcher.status.remote())
         self.has_ended = is_done or (stop and status.over)
         for name in list(self._pending):
