@@ -205,7 +205,11 @@ class Store:
     def discard(self, name: str) -> None:
         """Remove a result that the settings no longer ask for. What ice did not write, or a user has edited, stays."""
         path, stamp = self.path(name), self._stamp(name)
-        if stamp is None or (stamp.files is not None and manifest.altered(path, stamp.files)):
+        if stamp is None:
+            return
+        # The first release listed no files, so a folder of its making may hold anything, such as a model's only copy.
+        may_be_users = path.is_dir() if stamp.files is None else manifest.altered(path, stamp.files)
+        if may_be_users:
             return
         for file in self._own_files(name) if not path.is_symlink() else [manifest.ITSELF]:
             remove(path / file)

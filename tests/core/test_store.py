@@ -74,12 +74,14 @@ def test_a_new_method_makes_a_result_outdated(tmp_path, monkeypatch):
     assert store.checkpoints("models/a", "one") != checkpoints
 
 
-def test_a_result_of_the_first_release_is_outdated_and_may_be_replaced(tmp_path):
+def test_a_result_of_the_first_release_may_be_replaced_but_its_folder_is_never_swept(tmp_path):
     store = Store(tmp_path)
     write(store, "one", "old")
     stamp = {"ice_format": 1, "ice_version": "1", "fingerprint": "one", "bytes": None}
     (store.private / "stamps/models/a.json").write_text(json.dumps(stamp))
     assert (store.is_outdated("models/a"), store.is_damaged("models/a")) == (True, False)
+    store.keep_only("models", [])
+    assert store.path("models/a/weights").read_text() == "old"
     write(store, "one", "new")
     assert store.has("models/a", "one")
 
