@@ -46,7 +46,7 @@ class Entry(pydantic.BaseModel):
 
     def save(self, store: Store) -> None:
         self.updated = now()
-        with replacing(_path(store, self.stage)) as draft:
+        with replacing(_path(store, self.stage), store.drafts) as draft:
             draft.write_text(self.model_dump_json(), encoding="utf-8")
 
 
