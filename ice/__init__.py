@@ -3,4 +3,4 @@
 The Python API is `ice.stages.seaice` and `ice.stages.melt`: one function for each command.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
