@@ -30,8 +30,8 @@ def submit(cluster, ice, kind, stages, *changes):
 
 @pytest.mark.essential
 def test_the_sea_ice_pipeline_equals_one_process(cluster, ice):
-    one = {"cpus": 1}
-    stages = {"evaluate": one, "prepare": one, "explore": one, "train": {"nodes": 2, "cpus": 1}, "forecast": one}
+    one, both = {"cpus": 1}, {"nodes": 2, "cpus": 1}
+    stages = {"evaluate": both, "prepare": one, "explore": one, "train": both, "forecast": one}
     jobs = submit(cluster, ice, "seaice", stages, "prepare.jobs=2", "prepare.cpus=1")
     output, expected = jobs[0].output, cluster.alone / "seaice"
     assert re.search(r"forecast +queued \(", status(output))
