@@ -43,7 +43,7 @@ def test_a_path_in_a_job_file_is_relative_to_it(job):
         ("stages: {train: {time: 12:00}}", "could be hours or minutes"),
         ("stages: {train: {time: 2min}}", "would be stopped at once"),
         ("stages: {train: {memory: 32}}", "with its unit"),
-        ("stages: {evaluate: {nodes: 2}}", "this stage runs on one"),
+        ("stages: {forecast: {nodes: 2}}", "this stage runs on one"),
         ("stages: {train: {gpus: 1}}\nchanges: [workers=2]", "the number of GPUs is 1"),
         ("stages: {train: }\nchanges: [training.epocs=2]", "did you mean 'epochs'"),
         ("stages: {train: }\nchanges: [split=null]", "'split' is missing"),
