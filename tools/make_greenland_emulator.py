@@ -121,7 +121,9 @@ def main(data: Path, folder: Path | None = None) -> None:
     predictions["Fettweis's cubic"] = fettweis(mean_warming(data, samples, areas, (1986, 2005)))
     for table in (scores(samples, predictions), sums_with_ranges(emulator)):
         print(table.round(1).to_string(), end="\n\n")
-    print(emulator.curve, emulator.skill, f"Greenland's climatology: {emulator.greenland_climatology:.2f} K", sep="\n")
+    print(
+        *emulator.curves, emulator.skill, f"Greenland's climatology: {emulator.greenland_climatology:.2f} K", sep="\n"
+    )
     if folder:
         shipped = replace(emulator, gridded=on_a_grid(emulator, mask)).without_data()
         shipped.fitted.attrs["description"] = DESCRIPTION

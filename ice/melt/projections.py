@@ -40,7 +40,7 @@ def gather(
     runs = {run: place for place, run in enumerate(sorted({dataset.run for dataset in datasets}))}
     predictors = sorted({dataset.predictor for dataset in datasets})
     years = np.arange(min(dataset.years[0] for dataset in datasets), max(dataset.years[-1] for dataset in datasets) + 1)
-    units = UNITS + any(emulator.curve for emulator in combination.emulators.values())
+    units = UNITS + any(emulator.curves for emulator in combination.emulators.values())
     shape = len(runs), len(predictors), len(years)
     contribution = np.full((*shape, units), np.nan, np.float32)
     level = np.full(shape[:2], np.nan)

@@ -48,7 +48,7 @@ class Fitting(Section):
     ]
     """The ridge penalties that validation chooses among."""
     curve: bool = False
-    """For `tas`, blend the networks with a parabola in Greenland's mean, steeper in a model with a warm baseline."""
+    """For `tas`, blend the networks with polynomials in Greenland's and the field's mean, by held-out error."""
     seed: int = Field(0, ge=0, lt=2**32)
     optimiser: Annotated[Literal["lbfgs", "adam"], AnyCase] = "lbfgs"
     """`adam` is the paper's schedule, which takes far longer. The keys below apply to it alone."""

@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from ice.melt import sea_level
-from ice.melt.emulator.curve import Curve
 from ice.melt.emulator.error import ErrorModel
 from ice.melt.quantities import Quantity
 from tests.melt.test_ensemble import series
@@ -39,12 +38,6 @@ def test_the_error_model_recovers_planted_errors():
     signal = np.tile(np.linspace(0, 1000, 30), 400)
     errors = (10 + 0.1 * signal) * random.normal(size=400)[runs] + (30 + 0.05 * signal) * random.normal(size=len(runs))
     assert list(vars(ErrorModel.fit(errors, signal, runs)).values()) == pytest.approx([10, 0.1, 30, 0.05], rel=0.15)
-
-
-def test_the_curve_is_steeper_in_a_warm_model_and_level_in_the_cold():
-    anomaly, baseline = np.tile(np.arange(6.0), 2), np.repeat([-1.0, 1], 6)
-    curve = Curve.fit(anomaly, baseline, 7 + 10 * (3 + baseline + anomaly) ** 2 - 10 * (3 + baseline) ** 2)
-    assert curve.predict(np.array([0, 1, -5, -9]), 2.0) == pytest.approx([7, 117, -243, -243])
 
 
 @pytest.mark.parametrize(

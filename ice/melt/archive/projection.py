@@ -59,7 +59,7 @@ def _loaded(layers: FirstLayers, on_grid: bool) -> tuple[Space, np.ndarray]:
 
 def sums_of(rows: np.ndarray, emulators: Sequence[Emulator], place: int) -> np.ndarray:
     """Cut the year and one emulator's sums out of what `first_layer_sums` returned."""
-    edges = np.cumsum([1, *(1 + emulator.networks.hidden_bias.size for emulator in emulators)])
+    edges = np.cumsum([1, *(emulator.sum_count for emulator in emulators)])
     return rows[:, [0, *range(edges[place], edges[place + 1])]]
 
 
@@ -100,9 +100,7 @@ def project_model(
     skill, projections = emulator.skill, {}
     for run, own in anomalies.items():
         prediction = parts[run].sum(axis=1) + emulator.offset
-        # What a curve adds for a baseline unlike any that it has seen is untested, so all of it counts as error.
-        with_known_baseline = emulator.contributions(own, float(np.clip(warmth, *skill.baseline)))
-        from_baseline = np.abs(parts[run] - with_known_baseline).sum(axis=1).round(2)
+        from_baseline = emulator.baseline_error(own, warmth).round(2)
         distance = skill.distance(prediction, own[:, 0])
         signal = prediction - emulator.neutral
         projections[run] = Projection(

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -37,7 +37,7 @@ _AXES = {
 
 
 def unit_axis(count: int) -> tuple[str, np.ndarray, dict[str, str]]:
-    """Make the coordinate that numbers the hidden units. A fifth is the curve."""
+    """Make the coordinate that numbers the hidden units. A fifth is the sum of the curves."""
     return "unit", np.arange(1, count + 1, dtype=np.int32), {"long_name": "hidden unit", "units": "1"}
 
 
@@ -49,11 +49,11 @@ class Emulator:
     is shipped has no samples and no years in `target`, and keeps their summary in the attribute `skill`.
     """
 
-    networks: Networks  # already multiplied by their share, if there is a curve
+    networks: Networks  # already multiplied by their share, if there are curves
     fitted: xr.Dataset
     target: xr.DataArray  # the whole table, over (run, year)
     fitting: Fitting
-    curve: Curve | None = None
+    curves: tuple[Curve, ...] = ()
     gridded: xr.DataArray | None = None  # a regional `first_layer` per unit of area, over (lat, lon, sum)
 
     @classmethod
@@ -67,7 +67,7 @@ class Emulator:
     ) -> Self:
         trainer = Trainer(samples, fitting)
         fit, held_out = trainer.run()
-        networks = fit.networks.times(1 - fit.curve.share) if fit.curve else fit.networks
+        networks = fit.networks.times(1 - sum(curve.share for curve in fit.curves))
         table = samples.rows.join(held_out)
         table = table.assign(greenland=trainer.greenland, greenland_baseline=trainer.greenland_baseline)
         fitted = xr.Dataset({name: ("sample", column.tolist()) for name, column in table.items()})
@@ -83,8 +83,9 @@ class Emulator:
             "held_out": trainer.held_out_kind,
             "generated": int(samples.generated),
         }
-        emulator = cls(networks, fitted, target, fitting, fit.curve)
-        sums = np.column_stack([trainer.greenland, networks.sums(samples.anomalies).reshape(len(table), -1)])
+        emulator = cls(networks, fitted, target, fitting, fit.curves)
+        hidden = networks.sums(samples.anomalies).reshape(len(table), -1)
+        sums = np.column_stack([trainer.greenland, hidden, trainer.means[:, -1]])
         parts = emulator.contributions(sums, trainer.greenland_baseline)
         fitted["contribution"] = ("sample", "unit"), parts
         fitted["prediction"] = "sample", parts.sum(axis=1) + emulator.offset
@@ -98,11 +99,11 @@ class Emulator:
             fitted = xr.load_dataset(folder / FITTED_FILE, engine="netcdf4")
             check_format(fitted.attrs, folder)
             weights = safetensors.numpy.load_file(folder / WEIGHTS_FILE)
-            curve = Curve(*weights.pop("curve").tolist()) if "curve" in weights else None
+            curves = tuple(Curve(*row.tolist()) for row in weights.pop("curves", ()))
             target = xr.load_dataarray(folder / TARGET_FILE, engine="netcdf4")
             fitting = Fitting.model_validate_json((folder / SETTINGS_FILE).read_text())
             gridded = xr.load_dataarray(folder / GRIDDED_FILE, engine="netcdf4") if "gridded" in fitted.attrs else None
-            emulator = cls(Networks(**weights), fitted, target.rename(target.long_name), fitting, curve, gridded)
+            emulator = cls(Networks(**weights), fitted, target.rename(target.long_name), fitting, curves, gridded)
             if len(emulator.networks.hidden_weight) != fitted.climatology.size:
                 raise ValueError("its weights are for another grid")
             return emulator
@@ -123,13 +124,13 @@ class Emulator:
         """Return a copy that projects the same, and holds no row of the training data."""
         fitted = self.fitted.drop_dims("sample").assign_attrs(skill=_SKILL.dump_json(self.skill).decode())
         return type(self)(
-            self.networks, fitted, self.target.isel(year=[]).drop_encoding(), self.fitting, self.curve, self.gridded
+            self.networks, fitted, self.target.isel(year=[]).drop_encoding(), self.fitting, self.curves, self.gridded
         )
 
     @property
     def _weights(self) -> dict[str, np.ndarray]:
         weights = {name: np.ascontiguousarray(values) for name, values in vars(self.networks).items()}
-        return weights | ({"curve": np.array(list(asdict(self.curve).values()))} if self.curve else {})
+        return weights | ({"curves": np.array([astuple(curve) for curve in self.curves])} if self.curves else {})
 
     @property
     def fingerprint(self) -> str:
@@ -183,19 +184,24 @@ class Emulator:
     @property
     def offset(self) -> float:
         """What must be added to the sum of the `contributions` to give the prediction."""
-        return self.networks.offset + (self.curve.share * self.curve.offset if self.curve else 0.0)
+        return self.networks.offset + sum(curve.share * curve.offset for curve in self.curves)
 
     @functools.cached_property
     def neutral(self) -> float:
         """The prediction for a summer with no anomaly."""
-        return float(self.contributions(np.zeros((1, 1 + self.networks.hidden_bias.size))).sum() + self.offset)
+        return float(self.contributions(np.zeros((1, self.sum_count))).sum() + self.offset)
 
     @functools.cached_property
     def greenland_climatology(self) -> float:
         return float(self.fitted.climatology.to_numpy().ravel() @ self.space.greenland_weights())
 
+    @property
+    def sum_count(self) -> int:
+        """The number of columns in `first_layer`."""
+        return 1 + self.networks.hidden_bias.size + bool(self.curves)
+
     def first_layer(self, on_grid: bool = False) -> np.ndarray:
-        """Return all that is linear, as (input, sum): first Greenland's mean, then each hidden unit's weights.
+        """Return all that is linear, as (input, sum): Greenland's mean, each hidden unit, and any curves' field mean.
 
         With `on_grid`, an emulator that has both forms gives the one for gridded fields.
         """
@@ -203,17 +209,30 @@ class Emulator:
             areas = self.space.grid.area_weights()
             return self.gridded.to_numpy().reshape(len(areas), -1) * areas[:, None]
         hidden = self.networks.hidden_weight
-        return np.column_stack([self.space.greenland_weights(), hidden.reshape(len(hidden), -1)])
+        whole_mean = [self.space.area_weights()] if self.curves else []
+        return np.column_stack([self.space.greenland_weights(), hidden.reshape(len(hidden), -1), *whole_mean])
+
+    def _hidden(self, sums: np.ndarray) -> np.ndarray:
+        """Cut the hidden units out of the first layer's columns, as (row, network, unit)."""
+        bias = self.networks.hidden_bias
+        return sums[:, 1 : 1 + bias.size].reshape(len(sums), *bias.shape)
 
     def contributions(self, sums: np.ndarray, baseline: np.ndarray | float = 0.0) -> np.ndarray:
         """Go from the first layer's (year, sum) of anomalies to each unit's part of the prediction, as (year, unit).
 
         `baseline` is the model's Greenland mean in the baseline years, less the training climatology's.
         """
-        parts = self.networks.contributions(sums[:, 1:].reshape(len(sums), *self.networks.hidden_bias.shape))
-        if self.curve is None:
+        parts = self.networks.contributions(self._hidden(sums))
+        if not self.curves:
             return parts
-        return np.column_stack([parts, self.curve.share * self.curve.change(sums[:, 0], baseline)])
+        return np.column_stack([parts, sum(curve.share * curve.change(sums, baseline) for curve in self.curves)])
+
+    def baseline_error(self, sums: np.ndarray, baseline: float) -> np.ndarray:
+        """Return what the curves would add in each year for a baseline beyond the trained range, which is untested."""
+        known = float(np.clip(baseline, *self.skill.baseline))
+        curves = (curve.unheld() for curve in self.curves)
+        gaps = (curve.share * (curve.change(sums, baseline) - curve.change(sums, known)) for curve in curves)
+        return np.abs(sum(gaps, np.zeros(len(sums))))
 
     def predict(self, fields: xr.DataArray) -> xr.DataArray:
         """Predict in Gt/yr for each `year` of summer means that are on the training grid and in its units."""
@@ -224,9 +243,9 @@ class Emulator:
     def feature_maps(self, on_grid: bool = False) -> xr.DataArray:
         """Return what one unit of anomaly in each cell adds to the prediction while a hidden unit is active."""
         layer, output = self.first_layer(on_grid), self.networks.output_weight
-        effect = (layer[:, 1:].reshape(-1, *output.shape) * output).mean(axis=1).T
-        if self.curve:
-            effect = np.vstack([effect, self.curve.share * self.curve.slope * layer[:, 0]])
+        effect = (self._hidden(layer) * output).mean(axis=1).T
+        if self.curves:
+            effect = np.vstack([effect, sum(curve.share * curve.slope * curve.anomaly(layer) for curve in self.curves)])
         like = self.gridded.isel(sum=0) if on_grid and self.gridded is not None else self.fitted.climatology
         axes = {name: (name, like[name].to_numpy(), _AXES[str(name)]) for name in like.dims}
         about = {"long_name": "effect of an anomaly", "units": f"Gt yr-1 / ({self.fitted.climatology.units})"}

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
 
 from ice.melt.emulator import Emulator
 from ice.melt.emulator.samples import FEWEST_SAMPLES
+from ice.melt.emulator.stacking import least_error_weights
 
 # A regression with little skill answers with its training mean, and so shows too little change.
 LEAST_SKILL = 0.5  # of the variance that the best predictor explains
@@ -43,10 +43,7 @@ class Combination:
         errors = self._errors(names)
         if len(errors) < FEWEST_SAMPLES:
             return {max(names, key=lambda name: self.emulators[name].skill.explained): 1.0}
-        # Least squares with a last row that asks for a sum of one gives the constrained solution, up to a factor.
-        scaled = errors.to_numpy() / (np.linalg.norm(errors) or 1.0)
-        weights, _ = optimize.nnls(np.vstack([scaled, np.ones(len(names))]), np.append(np.zeros(len(errors)), 1))
-        return dict(zip(names, (weights / weights.sum()).tolist(), strict=True))
+        return dict(zip(names, least_error_weights(errors.to_numpy()).tolist(), strict=True))
 
     def held_out_errors(self, weights: Mapping[str, float] | None = None) -> pd.Series:
         """Return the combination's error for each held-out run and year; by default, with every predictor."""

@@ -14,12 +14,13 @@ from ice.core.runs import Run
 from ice.core.runtime.machine import available_cpus
 from ice.core.runtime.progress import tracked
 from ice.melt.emulator.components import Components, Inputs
-from ice.melt.emulator.curve import Curve
+from ice.melt.emulator.curve import FORMS, Curve
 from ice.melt.emulator.network import Networks, fit_network, fit_ridge
 from ice.melt.emulator.samples import Samples
+from ice.melt.emulator.stacking import least_error_weights
 from ice.melt.settings import Fitting
 
-BLEND = "blend"  # of the networks and the curve
+BLEND = "blend"  # of the networks and the curves
 METHODS = (BLEND, "network", "curve", "ridge", "cubic", "linear")
 MOST_MODEL_FOLDS, FOLDS = 10, 5
 MOST_THREADS = 8  # each holds a few matrices of samples by samples
@@ -57,17 +58,19 @@ class Fit:
 
     networks: Networks
     penalty: float
-    curve: Curve | None
+    curves: tuple[Curve, ...]  # those that have a share
 
 
 class Trainer:
-    """Nested cross-validation: each fit chooses its penalty on folds within its own training rows."""
+    """Nested cross-validation: each fit chooses its penalty and shares on folds within its own training rows."""
 
     def __init__(self, samples: Samples, fitting: Fitting) -> None:
         self.samples, self.fitting = samples, fitting
         self.inputs = Inputs(samples.anomalies, samples.space.area_weights())
         self.target = samples.rows.target.to_numpy()
         self.greenland = samples.anomalies @ samples.space.greenland_weights().astype(np.float32)
+        whole_mean = samples.anomalies @ samples.space.area_weights().astype(np.float32)
+        self.means = np.column_stack([self.greenland, whole_mean])
         self.greenland_baseline = np.zeros(len(self.target)) + samples.greenland_baseline
         self.warming = self.greenland if samples.is_temperature else samples.rows.year.to_numpy()  # or what tells it
         self.folds, self.held_out_kind = split_folds(samples.rows)
@@ -131,8 +134,11 @@ class Trainer:
         is_bent = bend**2 > max(_LEAST_BEND, _SURE / len(rows)) * unexplained * spread
         return -1.0 if (bend if is_bent else np.cov(self.warming[rows], target)[0, 1]) < 0 else 1.0
 
-    def _curve(self, rows: np.ndarray) -> Curve:
-        return Curve.fit(self.greenland[rows], self.greenland_baseline[rows], self.target[rows])
+    def _curves(self, rows: np.ndarray) -> tuple[list[Curve], np.ndarray]:
+        """Fit every form on `rows`. Return the curves, and their predictions over (sample, form)."""
+        baseline = self.greenland_baseline
+        curves = [Curve.fit(form, self.means[rows], baseline[rows], self.target[rows]) for form in FORMS]
+        return curves, np.column_stack([curve.predict(self.means, baseline) for curve in curves])
 
     def _ridge(self, components: Components, rows: np.ndarray, penalty: float) -> np.ndarray:
         mean = self.target[rows].mean()
@@ -161,22 +167,19 @@ class Trainer:
             polynomial = np.polynomial.Polynomial.fit(self.greenland[rows], self.target[rows], degree)
             predictions[method] = polynomial(self.greenland)
 
-        curve = None
-        if self.fitting.curve:
-            curve = replace(self._curve(rows), share=self._curve_share(splits, network_errors))
-            predictions["curve"] = curve.predict(self.greenland, self.greenland_baseline)
-            predictions[BLEND] = curve.share * predictions["curve"] + (1 - curve.share) * predictions["network"]
-        return Fit(networks, penalty, curve), pd.DataFrame(predictions)
+        if not self.fitting.curve:
+            return Fit(networks, penalty, ()), pd.DataFrame(predictions)
 
-    def _curve_share(self, splits: dict[tuple[int, ...], np.ndarray], network_errors: np.ndarray) -> float:
-        """Find the curve's share of the blend that has the least error over these folds."""
-        curve_errors = [
-            self._curve(np.array(inner)).predict(self.greenland[left], self.greenland_baseline[left])
-            - self.target[left]
-            for inner, left in splits.items()
-        ]
-        gap = network_errors - np.concatenate(curve_errors)
-        return float(np.clip(gap @ network_errors / (gap @ gap or 1.0), 0, 1))
+        held_out = np.vstack([self._curves(np.array(inner))[1][left] for inner, left in splits.items()])
+        curve_errors = held_out - observed[:, None]
+        shares = least_error_weights(np.column_stack([curve_errors, network_errors]))
+        curves, by_form = self._curves(rows)
+        predictions["curve"] = by_form @ least_error_weights(curve_errors)
+        predictions[BLEND] = np.column_stack([by_form, predictions["network"]]) @ shares
+        blended = (
+            replace(curve, share=share) for curve, share in zip(curves, shares[:-1].tolist(), strict=True) if share
+        )
+        return Fit(networks, penalty, tuple(blended)), pd.DataFrame(predictions)
 
     def ensemble(self, components: Components, rows: np.ndarray, penalty: float, mapper: Mapper = map) -> Networks:
         """Fit networks that take anomalies, in the predictor's own units."""

@@ -149,7 +149,7 @@ def hidden_units(figure: Figure, rows: Mapping[str, tuple[Example, xr.DataArray]
 
 
 def _unit_name(unit: int) -> str:
-    return f"Unit {unit}" if unit <= UNITS else "Curve"
+    return f"Unit {unit}" if unit <= UNITS else "Curves"
 
 
 def _unit_series(axes: Axes, example: Example, title: str, label: str) -> None:

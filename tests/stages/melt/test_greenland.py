@@ -6,6 +6,8 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.runs import Run
+from ice.melt.archive.projection import project_model
 from ice.melt.emulator import Emulator
 from ice.melt.report.scenarios import AR6_SEA_LEVEL
 from ice.melt.settings import SHIPPED_FOLDER, MeltSettings
@@ -45,6 +47,26 @@ def test_even_warming_gives_the_same_on_any_grid_and_in_regions(tmp_path):
         melt.project(shipped(tmp_path / name, tmp_path / f"{name}.nc"))
         found.append(xr.load_dataset(tmp_path / name / "projections.nc").sea_level.sel(year=2100)[1:])
     np.testing.assert_allclose(*found, rtol=1e-4)
+
+
+def test_a_baseline_beyond_the_trained_range_is_flagged_and_a_warm_one_adds_only_error():
+    emulator = Emulator.load(SHIPPED_FOLDER / "greenland/tas")
+    coldest, warmest = emulator.skill.baseline
+    past, future = Run("A", "historical", "r1i1p1f1"), Run("A", "ssp585", "r1i1p1f1")
+
+    def project(baseline):
+        def sums(years, kelvin):
+            summer = emulator.fitted.climatology.values + baseline + kelvin
+            return np.array([[year, *summer @ emulator.first_layer()] for year in years])
+
+        runs = {past: sums(range(1960, 1990), 0), future: sums([2100], 4)}
+        return project_model(runs, emulator, emulator.baseline)[future]
+
+    cold, known, edge, warm = map(project, (coldest - 5, 0, warmest, warmest + 3))
+    assert [one.outside[0] for one in (cold, known, warm)] == [True, False, True]
+    assert 0 < cold.contribution.sum() < known.contribution.sum() < edge.contribution.sum()
+    assert warm.contribution.sum() == pytest.approx(edge.contribution.sum(), rel=1e-4)
+    assert warm.persistent_error[0] > 2 * edge.persistent_error[0]
 
 
 def test_a_real_field_and_its_regional_means_agree_and_follow_the_observed_loss(tmp_path, real_data):
