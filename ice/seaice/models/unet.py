@@ -12,6 +12,7 @@ import torch
 import xarray as xr
 from scipy import special
 
+from ice.seaice.agreement import with_edge_of
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
 from ice.seaice.models.baselines import fit_damping
 from ice.seaice.models.forecaster import Prediction, fit_shared
@@ -160,5 +161,4 @@ def _fit_linear_parts(past: Record, years: tuple[int, int], leads: int) -> dict[
 
 def _with_map(said: Prediction) -> Prediction:
     """Make the map agree with the probabilities: it has 15% or more where ice is likelier than not."""
-    raw, likely = np.asarray(said.siconc_raw), np.asarray(said.probability) >= 0.5
-    return replace(said, siconc=np.where(likely, raw.clip(min=ICE_EDGE), raw.clip(max=ICE_EDGE - 0.1)))
+    return replace(said, siconc=with_edge_of(np.asarray(said.siconc_raw), np.asarray(said.probability)))
