@@ -13,7 +13,7 @@ import pandas as pd
 
 from ice.core import months
 from ice.seaice.cube import open_cube
-from ice.seaice.models import forecaster_class
+from ice.seaice.kinds import forecaster_class
 from ice.seaice.nn.kernels import FusedConvLSTM
 from ice.seaice.nn.paper import LAYOUTS
 from ice.seaice.recipe import Recipe, Training

@@ -12,7 +12,8 @@ class Training(Section):
     """How networks are trained."""
 
     epochs: int | None = Field(None, ge=1)
-    """An upper limit. The learning rate falls to zero over this many. Default: 16."""
+    """An upper limit. The learning rate falls to zero over this many. Default: 12 for unet, which then trains up to
+    twice as many on all years, else 16."""
     patience: int = Field(8, ge=1)
     """Epochs without a better validation loss before training stops."""
     batch_size: int | None = Field(None, ge=1)
@@ -21,7 +22,7 @@ class Training(Section):
     """Batches take windows in pairs this many months apart, and a ConvLSTM on a CPU shares the work on their common
     months. 0 is no pairs. Default: 4 for a ConvLSTM with ERA5, else 0."""
     learning_rate: float | None = Field(None, gt=0)
-    """At its peak. Default: 0.005 for unet, else 0.001."""
+    """At its peak. Default: 0.002 for unet, else 0.001."""
     precision: Annotated[Literal["auto", "float32", "bfloat16", "float16"], AnyCase] = "auto"
     """Of the convolutions and the wide dense layers. `auto` is bfloat16 where the hardware has it, and float16 with
     loss scaling on older GPUs."""

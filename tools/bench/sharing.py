@@ -7,6 +7,7 @@ Each training fills its cache, captures its step and runs eight epochs. Starting
 
 import argparse
 import multiprocessing
+import time
 from concurrent.futures import ProcessPoolExecutor
 
 import torch
@@ -14,7 +15,6 @@ import torch
 from ice.training.group import Alone, best_device
 from ice.training.tuning import compute_dtype
 from tools.bench import unet
-from tools.bench.measure import timed
 
 STARTS, EPOCHS = 300, 8
 
@@ -33,7 +33,9 @@ def main() -> None:
     with ProcessPoolExecutor(most, multiprocessing.get_context("spawn")) as pool:
         list(pool.map(train, [arguments.device] * most))
         for count in arguments.processes:
-            seconds, _ = timed(lambda count=count: list(pool.map(train, [arguments.device] * count)))
+            began = time.perf_counter()
+            list(pool.map(train, [arguments.device] * count))
+            seconds = time.perf_counter() - began
             print(f"{count} at once: {seconds:.1f} s, or {seconds / count:.2f} s a training", flush=True)
 
 

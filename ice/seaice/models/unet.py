@@ -1,7 +1,6 @@
 """The U-Net as a forecaster: trained, calibrated on the validation years, then trained further on all years."""
 
 import functools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -29,10 +28,9 @@ from ice.training.group import Group
 from ice.training.loop import Schedule, fit
 from ice.training.tuning import seeded
 
-WEIGHT_DECAY = 0.3
+WEIGHT_DECAY = 0.1
 LARGEST_GRADIENT = 1.0
-FURTHER_EPOCHS = 0.3  # on all years, as a share of the best number on the training years
-FURTHER_RATE = 0.5  # as a share of the learning rate
+FURTHER_EPOCHS = 2  # on all years, for each epoch up to the best on the training years
 FORMAT_1_WIDTHS = (32, 48, 64, 96)  # that format did not store them
 
 
@@ -41,7 +39,7 @@ class UNetForecaster(Learned):
 
     network: UNet
     window = WINDOW
-    batch_size, epochs, learning_rate = 8, 16, 5e-3
+    batch_size, epochs, learning_rate = 8, 12, 2e-3
     uses_recent_mean = True
 
     def __init__(self, recipe: Recipe, fitted: xr.Dataset, device: torch.device) -> None:
@@ -82,9 +80,8 @@ class UNetForecaster(Learned):
         self = cls(recipe, fitted.assign(_fit_linear_parts(past, all_years, recipe.leads)), group.device)
         self.network.load_state_dict(trial.network.state_dict())
         best = 1 + int(np.argmin([validation for _, validation in history]))
-        epochs, rate = math.ceil(FURTHER_EPOCHS * best), FURTHER_RATE * schedule.learning_rate
-        further = replace(schedule, epochs=epochs, patience=epochs, learning_rate=rate)
-        run(self.network, all_years, None, further)
+        epochs = FURTHER_EPOCHS * best
+        run(self.network, all_years, None, replace(schedule, epochs=epochs, patience=epochs))
         self.fitted = self.fitted.assign(calibration)
         self.keep_history(history)
         return self

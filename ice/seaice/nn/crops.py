@@ -11,7 +11,7 @@ from torch import Tensor
 from ice.seaice.nn.cache import MapCache, MapReader, Plane
 from ice.seaice.nn.unet import PREDICTOR_MONTHS, WINDOW
 
-CROP = 48  # cells along a side
+CROP = 64  # cells along a side
 CROPS_A_START = 8  # in each epoch
 
 

@@ -22,7 +22,7 @@ EDGE = 0.15
 
 HUBER = 0.2  # errors beyond this count linearly, as a few storms would otherwise decide the fit
 EDGE_WEIGHT = 0.05  # of the cross-entropy of ice
-FIRST_LEAD_WEIGHT = 12.0  # where each later lead has 1
+FIRST_LEAD_WEIGHT = 6.0  # where each later lead has 1
 
 
 def _convolution(before: int, after: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
@@ -125,7 +125,8 @@ class UNetLoss(nn.Module):
     def forward(self, maps: Tensor, calendar: Tensor) -> Tensor:
         """Give one loss for each example. The last of its `maps` are the targets, with NaN where none is known."""
         inputs, targets = maps.tensor_split([-self.network.leads], 1)
-        return self.error(*self.network(inputs, calendar), targets)
+        forecast, logit = self.network(inputs, calendar)
+        return self.error(forecast, logit, targets)
 
     def error(self, forecast: Tensor, logit: Tensor, targets: Tensor) -> Tensor:
         """Score forecasts against their targets, all over (example, lead, y, x)."""
