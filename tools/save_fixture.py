@@ -23,16 +23,18 @@ from ice.synthetic.seaice import generate_record
 SETTINGS = """output: out
 workers: 1
 data: {concentration: generated.nc}
-forecasters: [unet, multitask_convlstm, damped_persistence]
+forecasters: [unet, extent, damped_persistence]
 """
 TRAINING = ["split={train: 2001-2004, validation: 2005, test: 2006}", "training={epochs: 6, precision: float32}"]
+SCORED_MODEL = "forecast.refit=false"  # the forecasts must come from the models that are saved
 
 
 def save_seaice(folder: Path, scratch: Path) -> None:
     record = generate_record((2001, 2006), coarsen=16).isel(y=slice(6, 22), x=slice(2, 18))
     record.to_netcdf(folder / "generated.nc", encoding={name: {"zlib": True} for name in record})
     (folder / "settings.yaml").write_text(SETTINGS)
-    _, forecasts = seaice.run(SeaIceSettings.load(folder / "settings.yaml", [*TRAINING, f"output={scratch}"]))
+    overrides = [*TRAINING, SCORED_MODEL, f"output={scratch}"]
+    _, forecasts = seaice.run(SeaIceSettings.load(folder / "settings.yaml", overrides))
     for path in forecasts:
         name = path.stem.partition("-")[0]
         shutil.copytree(scratch / "models" / name, folder / "out/models" / name)
