@@ -24,7 +24,7 @@ OWN_MOUNTS = ["unshare", "--mount", "--map-root-user"]
 @pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.ray)])
 def test_ctrl_c_on_a_terminal_saves_and_the_next_run_resumes(seaice_file, workers):
     training = {"epochs": 60, "patience": 60, "precision": "float32", "batch_size": 8, "checkpoint_seconds": 1e9}
-    path = seaice_file(workers=workers, training=training)
+    path = seaice_file(workers=workers, training=training, forecast={"refit": False})
     settings, (screen, terminal) = SeaIceSettings.load(path), pty.openpty()
     seaice.prepare(settings)
     command, shown = [*ICE, "seaice", "train", path], ""
@@ -35,7 +35,7 @@ def test_ctrl_c_on_a_terminal_saves_and_the_next_run_resumes(seaice_file, worker
         os.close(terminal)
         while len(re.findall(r"━.*?/480.*?\d:\d\d:\d\d left", shown)) < 3:
             shown += os.read(screen, 9999).decode(errors="replace")
-        assert re.search(r"train +running.*multitask_cnn: \d+ of 480 done", status(settings.output), re.DOTALL)
+        assert re.search(r"train +running.*multitask_cnn-2006-12-seed0: \d+ of 480 done", status(settings.output), re.DOTALL)
         os.killpg(job.pid, signal.SIGINT)
         with suppress(OSError):
             while more := os.read(screen, 9999):
@@ -49,7 +49,7 @@ def test_ctrl_c_on_a_terminal_saves_and_the_next_run_resumes(seaice_file, worker
     assert re.search(r"resuming in (.*)", said)[1] == re.search(r"saved and stopped in ([\w ,]*)", shown)[1]
     assert not re.search("[\x1b\r━]", said)  # a batch log gets plain lines
     if workers == 1:
-        whole = SeaIceSettings.load(seaice_file("whole", training=training))
+        whole = SeaIceSettings.load(seaice_file("whole", training=training, forecast={"refit": False}))
         seaice.prepare(whole)
         weights = (load_file(seaice.train(one)[0] / "weights.safetensors") for one in (settings, whole))
         torch.testing.assert_close(*weights, rtol=0, atol=0)
