@@ -36,7 +36,7 @@ class Training(Section):
     backend: Annotated[Literal["ddp", "horovod"], AnyCase] = "ddp"
     """How several workers average their gradients. Horovod has to be built first."""
     checkpoint_seconds: float = Field(20, ge=0)
-    """The most work that an interruption can lose."""
+    """The most work that an interruption can lose. A very large state is saved less often."""
     cache_gb: float = Field(2.5, gt=0)
     """Memory for scaled months in each CPU worker, if the job has that much to spare. The rest is read as needed."""
 

@@ -35,7 +35,9 @@ def test_ctrl_c_on_a_terminal_saves_and_the_next_run_resumes(seaice_file, worker
         os.close(terminal)
         while len(re.findall(r"━.*?/480.*?\d:\d\d:\d\d left", shown)) < 3:
             shown += os.read(screen, 9999).decode(errors="replace")
-        assert re.search(r"train +running.*multitask_cnn-2006-12-seed0: \d+ of 480 done", status(settings.output), re.DOTALL)
+        assert re.search(
+            r"train +running.*multitask_cnn-2006-12-seed0: \d+ of 480 done", status(settings.output), re.DOTALL
+        )
         os.killpg(job.pid, signal.SIGINT)
         with suppress(OSError):
             while more := os.read(screen, 9999):
