@@ -39,9 +39,10 @@ def test_the_settings_reference_is_up_to_date():
     assert (ROOT / "docs/settings.md").read_text() == reference(), "run `make docs`"
 
 
-def test_models_of_format_1_give_the_same_forecasts(tmp_path):
-    """tests/format1 was written by tools/save_fixture.py from generated data. It must never be written again."""
-    shutil.copytree(ROOT / "tests/format1", tmp_path, dirs_exist_ok=True)
+@pytest.mark.parametrize("saved", ["format1", "format2"])
+def test_models_of_each_format_give_the_same_forecasts(saved, tmp_path):
+    """These folders were written by tools/save_fixture.py from generated data. They must never be written again."""
+    shutil.copytree(ROOT / "tests" / saved, tmp_path, dirs_exist_ok=True)
     settings = load_settings(tmp_path / "settings.yaml", [])
     seaice.prepare(settings)
     for path in seaice.forecast(settings):

@@ -29,10 +29,18 @@ class SeriesForecaster(Forecaster):
     method: ClassVar[Method]
     tables: ClassVar[tuple[str, ...] | None] = None  # of `Series` that the method reads, if not all
     uses_past_extent = True
+    refits_at_each_start = False
 
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
         return cls(recipe, fit_shared(past).assign(past.all_series.to_dataset(cls.tables)))
+
+    @classmethod
+    def trial(cls, recipe: Recipe, past: Record) -> Self:
+        """Validate as a forecast is issued, on all years before each start. An old fit would overstate the errors."""
+        trial = cls.fit(recipe, past)
+        trial.refits_at_each_start = True
+        return trial
 
     @functools.cached_property
     def history(self) -> Series:
@@ -44,9 +52,8 @@ class SeriesForecaster(Forecaster):
         if past.extent_source != self.fitted.attrs["extent_source"]:
             return [None for _ in leads]
         latest = past.all_series
-        return [
-            type(self).method(Cases(self.history, latest, region, past.last_day, past.last + lead)) for lead in leads
-        ]
+        history = latest if self.refits_at_each_start else self.history
+        return [type(self).method(Cases(history, latest, region, past.last_day, past.last + lead)) for lead in leads]
 
     def predict(self, past: Record) -> Prediction:
         return Prediction(extent=_extents(self.estimates(past)))

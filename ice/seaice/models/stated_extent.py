@@ -18,8 +18,8 @@ FAR_BETTER = 0.75  # as a ratio of RMSEs
 class WithStatedExtent(Forecaster):
     """Forecasts as `maps` does, but moves each ice edge along its chances until the map has the extent of `extent`.
 
-    The maps keep their own extent and interval at a lead for which `extent` has no forecast, or at which theirs
-    was far better on the validation years, as it may be with a predictor that only they see.
+    The maps keep their own extent and interval at a lead for which `extent` has no forecast. With predictors,
+    which `extent` may not see, they also keep it at a lead where it was far better on the validation years.
     """
 
     def __init__(self, maps: Forecaster, extent: Forecaster) -> None:
@@ -69,7 +69,7 @@ class WithStatedExtent(Forecaster):
 
 def _is_far_better(maps: Forecaster, extent: Forecaster) -> np.ndarray:
     """Compare the two's errors of extent at each lead, on the validation cases that both have."""
-    if "validation_error" not in maps.fitted or "validation_error" not in extent.fitted:
+    if not maps.predictors or "validation_error" not in maps.fitted or "validation_error" not in extent.fitted:
         return np.zeros(maps.recipe.leads, bool)
     own, other = xr.align(maps.fitted.validation_error, extent.fitted.validation_error)
     squares = [(errors**2).where(own.notnull() & other.notnull()).sum("validation_start") for errors in (own, other)]

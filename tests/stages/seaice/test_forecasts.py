@@ -57,12 +57,22 @@ def test_the_unet_states_the_extent_forecasters_extent_and_its_map_has_it(unet):
     model, record = load_forecaster(unet.output / "models/unet"), Record(open_cube(unet.output / "cube.zarr"))
     start = months.number(2009, 6)
     own = model.maps.forecast(record, start)
+    assert not model.keeps_own.any()  # it has no predictors
     model.keeps_own[:] = False, True
     ours, stated = model.forecast(record, start), model.extent.forecast(record, start)
     for name in ("extent", "extent_low"):
         assert ours[name].values.tolist() == [stated[name][0], own[name][1]]
     assert abs(ours.map_extent[0] - ours.extent[0]) < float(record.cube.cell_area.max()) / 2e6
     xr.testing.assert_equal(ours.siconc[1], own.siconc[1])
+
+
+def test_the_extent_forecaster_is_validated_as_it_is_issued(unet):
+    """Its error from a December is that of a fit that ends there, not that of one from before the validation years."""
+    record, cutoff = Record(open_cube(unet.output / "cube.zarr")), months.number(2006, 12)
+    stored = load_forecaster(unet.output / "models/unet").extent
+    fresh = type(stored).fit(stored.recipe.model_copy(update={"cutoff": "2006-12"}), record.until(cutoff))
+    error = fresh.forecast(record, cutoff).extent[0] - record.read("extent", cutoff + 1)
+    assert stored.fitted.validation_error.sel(validation_start="2006-12-01")[0] == pytest.approx(float(error))
 
 
 def test_scores_by_region_and_month_equal_those_worked_out_from_the_files(unet, record):
