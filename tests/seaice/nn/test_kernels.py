@@ -47,15 +47,16 @@ def test_both_forms_of_the_convlstm_match_the_plain_equations(device, fuse_from,
     if peephole:
         torch.nn.init.normal_(layer.peepholes)
     months = torch.randn(9, *grid, 3, device=device, requires_grad=True)
-    each = list(months)
-    windows = [each[first : first + 4] for first in (0, 2, 5)]  # they share some
     direction = torch.randn(3, 8, *grid, device=device)
-    expected, *results = (
-        [hidden, *torch.autograd.grad(hidden, [months, *layer.parameters()], direction, True)]
-        for hidden in (plain_equations(layer, stacked(windows)), layer(windows), accelerated(layer)(windows))
-    )
-    for result in results:
-        torch.testing.assert_close(result, expected, rtol=1e-4, atol=2e-5)
+
+    def output_and_gradients(forward):
+        each = list(months)
+        hidden = forward([each[first : first + 4] for first in (0, 2, 5)])  # the windows share some months
+        return [hidden, *torch.autograd.grad(hidden, [months, *layer.parameters()], direction)]
+
+    expected = output_and_gradients(lambda windows: plain_equations(layer, stacked(windows)))
+    torch.testing.assert_close(output_and_gradients(layer), expected, rtol=1e-4, atol=2e-5)
+    torch.testing.assert_close(output_and_gradients(accelerated(layer)), expected, rtol=1e-4, atol=2e-5)
 
 
 def test_the_bfloat16_convlstm_is_within_its_rounding(monkeypatch):
