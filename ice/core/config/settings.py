@@ -5,6 +5,7 @@ import difflib
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -47,12 +48,25 @@ def _in_order(years: tuple[int, int]) -> tuple[int, int]:
 
 
 def _last_day(value: Any) -> datetime.date:
-    """Read a day with the year first. A month stands for its last day."""
-    found = re.fullmatch(r"([12]\d{3})[-/.]?(0[1-9]|1[0-2]|[1-9](?!\d))(?:[-/.]?(\d\d?))?", str(value).strip())
-    if not found:
-        raise ValueError(f"write a month as 2016-05 or a day as 2016-05-31, not '{value}'")
-    year, month = int(found[1]), int(found[2])
-    return datetime.date(year, month, int(found[3])) if found[3] else months.last_day(months.number(year, month))
+    """Read a day in any spelling that has one meaning. A month stands for its last day."""
+    text = str(value).strip()
+    if found := re.fullmatch(r"([12]\d{3})[-/.]?(0[1-9]|1[0-2]|[1-9](?!\d))(?:[-/.]?(\d\d?))?", text):
+        year, month = int(found[1]), int(found[2])
+        return datetime.date(year, month, int(found[3])) if found[3] else months.last_day(months.number(year, month))
+    readings = set()
+    if re.fullmatch(r"(?!\d{4}).{1,20}\b[12]\d{3}", text):  # the year comes last
+        from dateutil import parser  # it would slow the start of every command
+
+        with suppress(ValueError, OverflowError):
+            # A missing day becomes the month's last, and a missing month gives two readings.
+            defaults = {False: datetime.datetime(2000, 1, 31), True: datetime.datetime(2000, 12, 31)}
+            readings = {
+                parser.parse(text, default=default, dayfirst=first).date() for first, default in defaults.items()
+            }
+    if len(readings) != 1:
+        fault = "has two meanings" if readings else "is no date"
+        raise ValueError(f"'{text[:60]}' {fault}; write a month as 2016-05 or a day as 2016-05-31")
+    return readings.pop()
 
 
 def _host_and_port(address: str) -> str:

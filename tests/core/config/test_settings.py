@@ -4,7 +4,7 @@ import pytest
 
 from ice.core.config.template import settings_template
 from ice.core.errors import InputError
-from ice.seaice.settings import SeaIceSettings
+from ice.seaice.settings import Forecast, SeaIceSettings
 from ice.stages.starting_points import DOCUMENTS
 
 CLEAN = "output: out\ndata:\n  concentration: maps\ntraining:\n  learning_rate: 0.002\n"
@@ -77,3 +77,23 @@ def test_the_template_loads_and_its_comments_hold_the_defaults(tmp_path, kind):
     (tmp_path / "b.yaml").write_text(re.sub(r"# (?=[a-z_0-9]+: )", "", text))
     assert (tmp_path / "b.yaml").read_text() != text
     assert kind.load(tmp_path / "a.yaml").model_dump() == kind.load(tmp_path / "b.yaml").model_dump()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        *((day, "2017-06-19") for day in ("2017-06-19", "20170619", "19/06/2017", "6/19/2017", "19 Jun 2017")),
+        *((month, "2016-02-29") for month in ("2016-02", "2016/2", "February 2016", "02/2016")),
+    ],
+)
+def test_a_start_may_be_spelled_in_any_way_that_has_one_meaning(typed, meant):
+    assert str(Forecast(start=typed).start) == meant
+
+
+@pytest.mark.parametrize(
+    ("typed", "fault"),
+    [("05/06/2017", "two meanings"), ("19/06/17", "no date"), ("2017", "no date"), ("2017-13", "no date")],
+)
+def test_a_doubtful_start_is_refused(typed, fault):
+    with pytest.raises(ValueError, match=fault):
+        Forecast(start=typed)

@@ -108,6 +108,11 @@ def test_another_groups_file_is_scored_with_the_same_masks(unet, tmp_path):
     scores, metrics = table(settings, "scores").value, ["rmse", "mae", "months"]
     assert scores["theirs", 1][metrics].tolist() == pytest.approx(scores["unet", 1][metrics].tolist(), rel=1e-4)
 
+    assert "The figures leave out" not in (settings.output / "report.html").read_text()
+    theirs.isel(time=slice(12)).to_netcdf(tmp_path / "theirs.nc")
+    seaice.evaluate(settings)
+    assert "The figures leave out theirs" in (settings.output / "report.html").read_text()
+
     theirs.where(theirs.siconc > 0.1).to_netcdf(tmp_path / "theirs.nc")
     with pytest.raises(InputError, match="of the observed water"):
         seaice.evaluate(settings)
