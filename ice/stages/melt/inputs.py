@@ -13,6 +13,7 @@ from ice.core.runs import Run
 from ice.core.runtime.fanout import FanOut, in_process
 from ice.core.store import Store
 from ice.core.variables import PREDICTORS
+from ice.hpc.ray.launcher import is_one_machine
 from ice.melt.archive import inventory
 from ice.melt.archive.datasets import Dataset
 from ice.melt.emulator.samples import training_datasets
@@ -67,8 +68,8 @@ def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
 
 
 def _without_ray_if_small(settings: MeltSettings, fields: Fields, files: Iterable[Path]) -> Fields:
-    """Do in this process a job that would be over before Ray had started, unless the settings ask for workers."""
-    if settings.workers or settings.ray_address:
+    """Do in this process a job that would be over before Ray had started, unless it has workers or a cluster."""
+    if settings.workers or not is_one_machine(settings.ray_address):
         return fields
     work = 0
     for path in set(files):
