@@ -11,7 +11,7 @@ Method = tuple[int, ...]
 
 CUBE = (1,)  # what follows the cube is fingerprinted by the cube's content, so it does not build on this version
 EXPLORATION = (1,)
-FIT = (1,)
+FIT = (2,)
 HINDCAST = (*FIT, 1)
 SCORES = (*HINDCAST, 1)
 FORECAST = (*HINDCAST, 1)
@@ -38,7 +38,10 @@ RESULTS: dict[str, dict[str, Method]] = {
         "scores.csv": SCORES,
         "scores_by_month.csv": SCORES,
         "scores_by_region.csv": SCORES,
+        "scores_by_start_day.csv": SCORES,
         "extent_scores.csv": SCORES,
+        "date_scores.csv": SCORES,
+        "reliability.csv": SCORES,
         "skill.csv": SCORES,
         "comparisons.csv": SCORES,
         "report.html": SCORES,
