@@ -48,6 +48,7 @@ class Observation:
     _: KW_ONLY
     sensor: str = ""  # where each has a file of its own
     averaged_days: range | None = None  # of a monthly mean, where its file says which they are
+    hemisphere: polar.Hemisphere = polar.NORTH
     x: np.ndarray = field(default_factory=lambda: polar.X)
     y: np.ndarray = field(default_factory=lambda: polar.Y)
     generated: bool = False

@@ -6,18 +6,21 @@ from hypothesis import strategies as st
 from scipy.interpolate import RegularGridInterpolator
 
 from ice.core import months
-from ice.core.grids.polar import polar_grid
+from ice.core.grids.polar import NORTH, SOUTH, hemisphere_of
 from ice.core.grids.regrid import CoverageError, bilinear, standard_order, wrap
 from ice.core.grids.space import Grid
 
 
-def test_the_polar_grid_matches_nsidc(real_data):
+@pytest.mark.parametrize(("hemisphere", "prefix"), [(NORTH, "ancillary/psn25"), (SOUTH, "antarctic/ancillary/pss25")])
+def test_the_polar_grids_match_nsidc(real_data, hemisphere, prefix):
     def ancillary(name):
-        return np.fromfile(real_data / f"seaice/ancillary/psn25{name}_v3.dat", "<i4").reshape(448, 304)
+        return np.fromfile(real_data / f"seaice/{prefix}{name}_v3.dat", "<i4").reshape(hemisphere.shape)
 
-    grid = polar_grid()
+    grid = hemisphere.grid()
+    assert hemisphere_of(grid) == hemisphere_of(grid.cell_area) == hemisphere
     np.testing.assert_allclose(grid.cell_area, ancillary("area") / 1000, rtol=1e-4)
     np.testing.assert_allclose(grid.lat, ancillary("lats") / 1e5, atol=1e-3)
+    np.testing.assert_allclose(wrap(grid.lon - ancillary("lons") / 1e5), 0, atol=1e-3)
 
 
 @settings(derandomize=True)
