@@ -1,5 +1,6 @@
-"""The observations as forecasters see them: maps month by month, and time series, only up to a last day."""
+"""The observations as forecasters see them: monthly and daily maps, and time series, only up to a last day."""
 
+import bisect
 import copy
 import datetime
 import functools
@@ -11,12 +12,13 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.store import fingerprint
-from ice.seaice.cube import means_of, month_reader, own_means_of, predictors_of
+from ice.seaice.cube import daily, means_of, month_reader, own_means_of, predictors_of
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.map_series import with_maps
 from ice.seaice.series import Series
 
 CACHE_BYTES = 2**29
+CACHED_MONTHS_OF_DAYS = 8  # 8 MB each on the Arctic grid
 RECENT_YEARS = 10
 _NO_SERIES = Series()
 
@@ -53,6 +55,11 @@ class Record:
         self._read = read
         self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
 
+        self._day_digests = daily.digests_by_day(cube)
+        self._all_days = list(self._day_digests)
+        self._first_days = functools.lru_cache(maxsize=4)(lambda count: frozenset(self._all_days[:count]))
+        self._read_days = functools.lru_cache(maxsize=CACHED_MONTHS_OF_DAYS)(read)
+
         self._series = series or _NO_SERIES
         self._end: datetime.date | None = None  # where it has been cut
         first, own = self.first, own_means_of(cube)
@@ -74,6 +81,11 @@ class Record:
     def last_day(self) -> datetime.date:
         """The day at which the record was cut, or else the end of the latest observed month."""
         return self._end or months.last_day(self.last)
+
+    @property
+    def days(self) -> frozenset[datetime.date]:
+        """The days that have a usable map. They may run on past the last whole month."""
+        return self._first_days(bisect.bisect(self._all_days, self._end or datetime.date.max))
 
     @property
     def extent_source(self) -> str:
@@ -106,7 +118,7 @@ class Record:
         return self if self._end and months.last_whole(self._end) == start else self.until(start)
 
     def until_day(self, day: datetime.date) -> Self:
-        """The record as it stood at the end of `day`: the maps of whole months, and the series up to that day."""
+        """The record as it stood at the end of `day`: whole months, and the days and series up to that day."""
         past, last = copy.copy(self), months.last_whole(day)
         past._end = min(day, self._end or day)
         past._steps = min(self._steps, max(0, last - self.first + 1))
@@ -136,6 +148,30 @@ class Record:
             count += known
         return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
 
+    def read_day(self, day: datetime.date) -> np.ndarray:
+        """One day's concentration in percent, as `siconc_filled` has a month's: with no holes, and 0 on land.
+
+        A month's days are unpacked together, so days are quickest to read in their order.
+        """
+        return daily.in_percent(self._stored_day(daily.FILLED, day))
+
+    def observed_day(self, day: datetime.date) -> np.ndarray:
+        """One day's concentration in percent, as `siconc` has a month's: NaN where it was not observed."""
+        return np.where(self._stored_day(daily.OBSERVED, day), self.read_day(day), np.nan)
+
+    def mean_of_days(self, chosen: Iterable[datetime.date]) -> np.ndarray:
+        """The mean of `read_day` over those of `chosen` that have a map. It is NaN if none has."""
+        days = sorted(self.days.intersection(chosen))
+        total = np.zeros(self._whole.variables["ocean"].shape, np.float32)
+        for day in days:
+            total += self.read_day(day)
+        return total / len(days) if days else np.full_like(total, np.nan)
+
+    def _stored_day(self, name: str, day: datetime.date) -> np.ndarray:
+        if day not in self.days:
+            raise LookupError(f"{day} is not in the record")
+        return self._read_days(name, months.number(day.year, day.month) - self.first)[day.day - 1]
+
     def recent_mean(self, name: str, month: int) -> np.ndarray:
         """The mean of the same calendar month in the previous ten years, or in as many as there are."""
         return self.mean(name, recent_years(month))
@@ -162,5 +198,7 @@ class Record:
         names = ("x", "y", "digest", "extent", *(name for name in self.predictors if cube[name].ndim == 1))
         content = {name: cube[name].to_numpy().tolist() for name in names}
         of_cube = fingerprint(self.first, content, cube.attrs["generated"])
+        if days := self._all_days[: len(self.days)]:
+            of_cube = fingerprint(of_cube, [(day.toordinal(), self._day_digests[day]) for day in days])
         series = self.series
         return fingerprint(of_cube, series.fingerprint()) if series.tables or series.mask is not None else of_cube

@@ -35,6 +35,20 @@ def generate_record(years: tuple[int, int], coarsen: int = 8, seed: int = 0) -> 
     )
 
 
+def days_of(record: xr.Dataset, first: str, last: str, seed: int = 0) -> xr.Dataset:
+    """Generate the daily maps of a generated record, from the day `first` to `last`, to save as a file beside it.
+
+    They pass through the monthly maps in mid-month, with noise, so a month's last days tell of the next month.
+    """
+    days = pd.date_range(first, last)
+    middles = record.time + np.timedelta64(15, "D")
+    within = days.to_numpy().clip(middles[0].to_numpy(), middles[-1].to_numpy())
+    siconc = record.siconc.assign_coords(time=middles).interp(time=within).assign_coords(time=days)
+    noise = np.random.default_rng(seed).normal(0, 1, siconc.shape)
+    siconc = siconc.copy(data=(siconc.to_numpy() + noise).clip(0, 100).astype(np.float32))
+    return record.isel(time=0, drop=True).assign(siconc=siconc)
+
+
 def generate_days(first: str, last: str) -> xr.Dataset:
     """Generate daily maps as NSIDC-0051 stores them, with as many land cells as it has.
 

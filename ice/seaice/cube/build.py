@@ -17,7 +17,7 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runtime.progress import Meter
 from ice.core.store import STAMP
-from ice.seaice.cube import SICONC_ATTRS, mean_of, open_cube
+from ice.seaice.cube import SICONC_ATTRS, daily, mean_of, open_cube
 from ice.seaice.cube.month_writer import MonthInputs, MonthWriter
 from ice.seaice.cube.unfinished import Row, UnfinishedCube
 from ice.seaice.extent import EXTENT_ATTRS
@@ -43,8 +43,8 @@ _TEXTS = {
     "digest": {"long_name": "checksum of the month's maps"},
     "made_from": {"long_name": "fingerprint of the month's files"},
 }
-_GRID_AND_TIME = ("time", "y", "x", "lat", "lon", "crs", "cell_area", "ocean", "lead", "month")
-_TAKEN = {*_MAPS, *_NUMBERS, *_TEXTS, *_GRID_AND_TIME, "observed", "extent"}
+_GRID_AND_TIME = ("time", "y", "x", "lat", "lon", "crs", "cell_area", "ocean", "lead", "month", "day")
+_TAKEN = {*_MAPS, *_NUMBERS, *_TEXTS, *_GRID_AND_TIME, *daily.MAPS, daily.DIGESTS, "observed", "extent"}
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,13 @@ def build_cube(inputs: CubeInputs, folder: Path, earlier: Path | None, scheduler
     by_month = {month: inputs.of_month(month) for month in inputs.concentration if month not in months.SATELLITE_GAP}
     made_from = {month: writer.fingerprint(own) for month, own in by_month.items()}
 
+    chunked = [*maps, *daily.MAPS]
     rows = cube.resume()
     if earlier:
-        rows |= _carry_over(earlier, cube, made_from, list(maps))
+        rows |= _carry_over(earlier, cube, made_from, chunked)
     work = {month: own for month, own in by_month.items() if month not in rows}
     log.info("Building the cube: %d months to read, %d unchanged", len(work), len(rows))
-    rows |= _write_months(writer, work, list(maps), scheduler)
+    rows |= _write_months(writer, work, chunked, scheduler)
 
     table = pd.DataFrame(list(rows.values()), list(rows)).assign(made_from=pd.Series(made_from)).reindex(record)
     dataset = writer.grid.assign_coords(time=months.to_times(record)).merge(_series(table, inputs))
@@ -97,6 +98,8 @@ def build_cube(inputs: CubeInputs, folder: Path, earlier: Path | None, scheduler
         blank = np.False_ if name == "pole_hole" else np.float32(np.nan)
         lazy = dask.array.full((len(record), *dataset.ocean.shape), blank, chunks=(1, -1, -1))
         dataset[name] = ("time", "y", "x"), lazy, attrs
+    if digests := {month: row[daily.DIGESTS] for month, row in rows.items() if daily.DIGESTS in row}:
+        dataset = daily.with_days(dataset, digests)
     cube.finish(dataset.assign_attrs(_attributes(inputs)))
     return cube.path
 
@@ -187,9 +190,13 @@ def _attributes(inputs: CubeInputs) -> dict[str, object]:
 def _carry_over(earlier: Path, cube: UnfinishedCube, made_from: dict[int, str], maps: list[str]) -> dict[int, Row]:
     """Copy the chunks of the months that are unchanged, and return their rows."""
     old = open_cube(earlier)
-    table = old.drop_dims(["y", "x"]).to_dataframe().set_axis(months.from_times(old.time))
+    table = old.drop_dims(["y", "x", "day"], errors="ignore").to_dataframe().set_axis(months.from_times(old.time))
     table["step"] = range(len(table))
     unchanged = table[table.observed & (table.made_from == pd.Series(made_from).reindex(table.index))]
     for month, step in unchanged.step.items():
         cube.copy_maps(earlier, step, maps, month)
-    return unchanged.to_dict("index")
+    rows = unchanged.to_dict("index")
+    for month, digests in daily.digests_by_month(old).items():
+        if month in rows:
+            rows[month][daily.DIGESTS] = digests
+    return rows

@@ -14,11 +14,11 @@ from ice.core.errors import InputError
 from ice.core.grids.polar import polar_grid
 from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
-from ice.seaice.cube import mean_of
+from ice.seaice.cube import daily, mean_of
 from ice.seaice.cube.unfinished import Row, UnfinishedCube
 from ice.seaice.extent import map_extent
-from ice.sources.concentration.maps import IceMap
-from ice.sources.concentration.months import MonthMap, MonthSource
+from ice.sources.concentration.maps import IceMap, Observation
+from ice.sources.concentration.months import Days, MonthMap, MonthSource, standalone_days
 from ice.sources.era5.predictors import MonthFields
 from ice.sources.predictors.gridded import Step, read_maps
 
@@ -85,9 +85,14 @@ class MonthWriter:
         return rows
 
     def _ice_and_weather(self, inputs: MonthInputs, row: Row) -> Iterator[tuple[int, str, np.ndarray]]:
-        """Yield the month, name and values of each map, and add the month's numbers to its row."""
+        """Yield the month, name and values of each map, and add the month's numbers to its row.
+
+        The daily maps are written here, since they have digests of their own and are no part of the month's.
+        """
         source = inputs.concentration
-        if not (found := source.month_map(row["notes"].append)):
+        days = source.day_maps(row["notes"].append)
+        self._write_days(source.month, standalone_days(days), row)
+        if not (found := source.month_map(row["notes"].append, days)):
             return
         for name, values in self._ice(source, found, row).items():
             yield source.month, name, values
@@ -99,12 +104,24 @@ class MonthWriter:
             row[mean_of(name)] = _mean_of_known(values.take(arctic), arctic_area)
             yield source.month, name, values
 
+    def _write_days(self, month: int, days: Days, row: Row) -> None:
+        if days:
+            maps = {day: self._on_ocean(found.ice, found.source) for day, found in days.items()}
+            chunks, row[daily.DIGESTS] = daily.packed(maps)
+            for name, values in chunks.items():
+                self.cube.write_map(name, month, values)
+
+    def _on_ocean(self, ice: IceMap, source: Observation) -> tuple[np.ndarray, np.ndarray]:
+        """Give a map under the cube's land mask: as it was observed, and with its holes filled."""
+        ocean = self.grid.ocean.to_numpy()
+        siconc = np.where(ocean, ice.siconc, np.nan)
+        self._check_land(source, ice, siconc)
+        return siconc, np.where(ocean & ~ice.land, fill_from_nearest(siconc), 0)
+
     def _ice(self, source: MonthSource, found: MonthMap, row: Row) -> dict[str, np.ndarray]:
         ocean, area = self.grid.ocean.to_numpy(), self.grid.cell_area.to_numpy()
-        siconc = np.where(ocean, found.ice.siconc, np.nan)
+        siconc, filled = self._on_ocean(found.ice, source.observations[0])
         pole_hole = found.ice.pole_hole & ocean
-        self._check_land(source, found.ice, siconc)
-        filled = np.where(ocean & ~found.ice.land, fill_from_nearest(siconc), 0)
         row |= {"source": found.source, "product": found.product, "last_day": found.last_day.isoformat()}
         if found.whole:
             row |= {"map_extent": map_extent(filled, pole_hole, area), "area": (filled * area).sum() / 1e8}
@@ -122,12 +139,12 @@ class MonthWriter:
                 rows[month][mean_of(name)] = _mean_of_known(values, area)
                 yield month, name, values
 
-    def _check_land(self, source: MonthSource, ice: IceMap, siconc: np.ndarray) -> None:
+    def _check_land(self, source: Observation, ice: IceMap, siconc: np.ndarray) -> None:
         first = self.mask_source.observations[0]
-        alike = source.observations[0].product == first.product
+        alike = source.product == first.product
         if np.isnan(siconc).all() or (alike and (ice.land == self.grid.ocean.to_numpy()).mean() > MOST_LAND_CHANGE):
             raise InputError(
-                source.files[0], f"has another land mask than {first.path}", "One is damaged: download it again"
+                source.path, f"has another land mask than {first.path}", "One is damaged: download it again"
             )
 
 

@@ -14,6 +14,7 @@ import xarray as xr
 
 from ice.core import manifest
 from ice.core.drafts import remove
+from ice.seaice.cube import daily
 
 COMPRESSOR = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
 
@@ -21,8 +22,8 @@ Row = dict[str, Any]  # one month's values of the variables over time alone
 
 
 def chunk_name(variable: str, step: int) -> str:
-    """Name the file in which version 2 of Zarr keeps one month's map."""
-    return f"{variable}/{step}.0.0"
+    """Name the file in which version 2 of Zarr keeps one month's map, or the maps of all its days."""
+    return f"{variable}/{step}.0.0.0" if variable in daily.MAPS else f"{variable}/{step}.0.0"
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class UnfinishedCube:
     def copy_maps(self, cube: Path, step: int, variables: Iterable[str], month: int) -> None:
         """Take a month's chunks from step `step` of another cube."""
         for variable in variables:
-            if (chunk := cube / chunk_name(variable, step)).exists():  # a predictor may lack the month
+            if (chunk := cube / chunk_name(variable, step)).exists():  # a month may lack a predictor, or days
                 shutil.copyfile(chunk, self._new_chunk(variable, month))
 
     def note(self, rows: dict[int, Row], variables: list[str]) -> None:
@@ -73,7 +74,7 @@ class UnfinishedCube:
 
     def finish(self, cube: xr.Dataset) -> None:
         """Write all but the maps, which `cube` holds as dask arrays that are never computed."""
-        encoding = {name: {"compressors": [COMPRESSOR]} for name in cube if cube[name].ndim == 3}
+        encoding = {name: {"compressors": [COMPRESSOR]} for name in cube if cube[name].ndim >= 3}
         rest = self.folder / "rest.zarr"
         remove(rest)
         cube.to_zarr(rest, compute=False, zarr_format=2, encoding=encoding)

@@ -1,4 +1,4 @@
-"""Make one map for each month from days, monthly means and products that overlap."""
+"""Make one map for each day and each month, from days, monthly means and products that overlap."""
 
 import datetime
 import logging
@@ -18,8 +18,8 @@ from ice.sources.io.overlap import choose
 
 log = logging.getLogger(__name__)
 
-MOST_MISSING = 0.1  # of the ocean, in a month's map
-MOST_MISSING_IN_A_DAY = 0.5
+MOST_MISSING = 0.1  # of the ocean, in a map that stands by itself
+MOST_MISSING_IN_A_DAY = 0.5  # in a day that goes into a month's mean
 MOST_CHANGE_IN_A_DAY = 10.0  # percentage points of a region's mean concentration
 
 Note = Callable[[str], object]
@@ -37,6 +37,17 @@ class MonthMap:
 
 
 @dataclass(frozen=True)
+class DayMap:
+    """A day's concentration, and the first of the observations that it was made from."""
+
+    ice: IceMap
+    source: Observation
+
+
+Days = dict[int, DayMap]  # by day of the month, in order
+
+
+@dataclass(frozen=True)
 class MonthSource:
     """Everything that was found for one month."""
 
@@ -48,17 +59,33 @@ class MonthSource:
     def files(self) -> list[Path]:
         return sorted({observation.path for observation in self.observations})
 
-    def month_map(self, note: Note = log.warning) -> MonthMap | None:
+    def day_maps(self, note: Note = log.warning) -> Days:
+        """Read each day's map from the best product that has it, as the mean of that product's sensors."""
+        days: Days = {}
+        daily = [one for one in self.observations if one.day is not None]
+        for day, own in sorted(_grouped(daily, lambda one: one.day).items()):
+            for ranked in _by_rank(own):
+                sensors = _grouped(ranked, lambda one: one.sensor).values()
+                if seen := [found for rivals in sensors if (found := _agreed_map(rivals, note))]:
+                    days[day] = DayMap(mean_map(seen) if len(seen) > 1 else seen[0], ranked[0])
+                    break
+        return days
+
+    def month_map(self, note: Note = log.warning, days: Days | None = None) -> MonthMap | None:
         """Read the month's map, or give None if too little was observed. `note` is told of each file that is no use.
 
         A whole month beats part of one. After that final data win, and then a monthly mean beats days.
+        `days` are the `day_maps`, if they have been read already.
         """
-        days = [one for one in self.observations if one.day is not None]
+        daily = [one for one in self.observations if one.day is not None]
         monthly = _by_rank([one for one in self.observations if one.day is None])
-        choices = sorted(filter(None, [*monthly, days]), key=lambda own: min(map(_rank, own))[0])
+        choices = sorted(filter(None, [*monthly, daily]), key=lambda own: min(map(_rank, own))[0])
         part = None
         for choice in choices:
-            found = self._mean_of_days(days, note) if choice is days else self._monthly_mean(choice, note)
+            if choice is daily:
+                found = self._mean_of_days(self.day_maps(note) if days is None else days, note)
+            else:
+                found = self._monthly_mean(choice, note)
             if found and (missing := found.ice.missing_share) > MOST_MISSING:
                 note(f"{choice[0].path}: {missing:.0%} of the ocean is missing in {months.label(self.month)}")
             elif found and found.whole:
@@ -80,18 +107,11 @@ class MonthSource:
             return None
         return self._described(found, rivals[0].dataset, rivals, days)
 
-    def _mean_of_days(self, observations: list[Observation], note: Note) -> MonthMap | None:
-        days: dict[int, IceMap] = {}
-        used: list[Observation] = []
-        for day, own in sorted(_grouped(observations, lambda one: one.day).items()):
-            for ranked in _by_rank(own):
-                sensors = _grouped(ranked, lambda one: one.sensor).values()
-                if seen := [found for rivals in sensors if (found := _agreed_map(rivals, note))]:
-                    days[day] = mean_map(seen) if len(seen) > 1 else seen[0]
-                    used.append(ranked[0])
-                    break
+    def _mean_of_days(self, found: Days, note: Note) -> MonthMap | None:
+        days = {day: one.ice for day, one in found.items()}
+        used = [one.source for one in found.values()]
         for day in _sudden_open_water(days):
-            path = next(one.path for one in used if one.day == day)
+            path = found[day].source.path
             note(f"{path}: has no ice on day {day}, between days that have much, so that day counts as lost")
             del days[day]
         if not whole_months.has_enough_days(self.month, days):
@@ -108,6 +128,26 @@ class MonthSource:
             last_day=months.last_day(self.month).replace(day=max(days)),
             whole=whole_months.is_whole(self.month, days, self.ends_record),
         )
+
+
+def standalone_days(days: Days) -> Days:
+    """Keep the days that a forecast may start from: those that are nearly whole, and plausible after the days before.
+
+    No day is judged by a later one, which a forecast on that day would not have had. So a month's first map is
+    not believed if it has no ice at all.
+    """
+    kept: Days = {}
+    may_be_open = False
+    for day, found in days.items():
+        if plausibility.has_no_ice(found.ice):
+            is_plausible = may_be_open
+            may_be_open = may_be_open or day == min(days)
+        else:
+            is_plausible = True
+            may_be_open = _cover(found.ice) <= MOST_CHANGE_IN_A_DAY
+        if is_plausible and found.ice.missing_share <= MOST_MISSING:
+            kept[day] = found
+    return kept
 
 
 def by_month(observations: list[Observation]) -> dict[int, MonthSource]:
@@ -153,7 +193,7 @@ def _sudden_open_water(days: dict[int, IceMap]) -> list[int]:
     open_days = [day for day, ice in days.items() if plausibility.has_no_ice(ice)]
     if not open_days:
         return []
-    cover = {day: np.nanmean(ice.siconc) for day, ice in days.items() if day not in open_days}
+    cover = {day: _cover(ice) for day, ice in days.items() if day not in open_days}
     lost = []
     for day in open_days:
         before = [value for other, value in cover.items() if other < day][-1:]
@@ -161,6 +201,11 @@ def _sudden_open_water(days: dict[int, IceMap]) -> list[int]:
         if min(before + after, default=0) > MOST_CHANGE_IN_A_DAY:
             lost.append(day)
     return lost
+
+
+def _cover(ice: IceMap) -> float:
+    """Give the mean concentration of the cells that were observed."""
+    return float(np.nanmean(ice.siconc))
 
 
 def _rank(observation: Observation) -> tuple[int, ...]:
