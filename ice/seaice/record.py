@@ -54,6 +54,9 @@ class Record:
 
         self._read = read
         self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
+        # Every start and every baseline asks for the same ten-year maps. They are kept by the months that go into them.
+        kept = functools.lru_cache(maxsize=CACHE_BYTES // (32 * cube.ocean.size))
+        self._kept_mean, self._kept_frequency = kept(self.mean), kept(self._frequency)
 
         self._day_digests = daily.digests_by_day(cube)
         self._all_days = list(self._day_digests)
@@ -135,7 +138,8 @@ class Record:
         if month not in self.observed:
             raise LookupError(f"{months.label(month)} is not in the record")
         # Rolling means and validation come back to each month's ice many times. Nothing else is worth its memory.
-        return (self._read_and_keep if name in ("siconc", "siconc_filled") else self._read)(name, month - self.first)
+        is_ice = name in ("siconc", "siconc_filled", "pole_hole")
+        return (self._read_and_keep if is_ice else self._read)(name, month - self.first)
 
     def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
         """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""
@@ -173,14 +177,16 @@ class Record:
         return self._read_days(name, months.number(day.year, day.month) - self.first)[day.day - 1]
 
     def recent_mean(self, name: str, month: int) -> np.ndarray:
-        """The mean of the same calendar month in the previous ten years, or in as many as there are."""
-        return self.mean(name, recent_years(month))
+        """The mean of the same calendar month in the previous ten years, or in as many as there are. It is shared."""
+        return self._kept_mean(name, self.observed.intersection(recent_years(month)))
 
     def recent_frequency(self, month: int) -> np.ndarray:
-        """The share of those years in which each cell had ice."""
-        years = self.observed.intersection(recent_years(month))
-        ice = np.stack([self.read("siconc_filled", other) >= ICE_EDGE for other in years])
-        return np.asarray(ice.mean(axis=0, dtype=np.float32))
+        """The share of those years in which each cell had ice. The array is shared."""
+        return self._kept_frequency(self.observed.intersection(recent_years(month)))
+
+    def _frequency(self, chosen: frozenset[int]) -> np.ndarray:
+        ice = np.stack([self.read("siconc_filled", month) >= ICE_EDGE for month in chosen])
+        return ice.sum(axis=0, dtype=np.uint8) / np.float32(len(chosen))
 
     def has_recent_mean(self, month: int) -> bool:
         """Whether any of those years was observed."""
