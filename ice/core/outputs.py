@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 Method = tuple[int, ...]
 
-CUBE = (1,)  # what follows the cube is fingerprinted by the cube's content, so it does not build on this version
+CUBE = (2,)  # what follows the cube is fingerprinted by the cube's content, so it does not build on this version
 EXPLORATION = (1,)
 FIT = (2,)
 HINDCAST = (*FIT, 1)
