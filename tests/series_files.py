@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 
-from ice.sources.regional_index import SEAS
+from ice.sources.regional_index import ARCTIC_SEAS
 
 DAYS = pd.date_range("2008-01-01", "2019-12-31")  # all under one pole hole
 POLE_HOLE = 0.029
@@ -19,11 +19,11 @@ def generated_seas():
     """Extent and area by day and sea, in million km². Each year's area in spring foretells its extent in autumn."""
     random = np.random.default_rng(0)
     melted = (1 - np.cos(2 * np.pi * (DAYS.day_of_year.to_numpy()[:, None] - 75) / 365)) / 2
-    weakness = random.normal(0, 0.06, (12, len(SEAS)))[DAYS.year - DAYS.year[0]]
-    size = np.where(np.array(SEAS) == "Central Arctic", 3.2, np.linspace(0.6, 1.0, len(SEAS)))
+    weakness = random.normal(0, 0.06, (12, len(ARCTIC_SEAS)))[DAYS.year - DAYS.year[0]]
+    size = np.where(np.array(ARCTIC_SEAS) == "Central Arctic", 3.2, np.linspace(0.6, 1.0, len(ARCTIC_SEAS)))
     extent = size * (1 - 0.6 * melted - weakness * melted**6) + random.normal(0, 0.002, weakness.shape)
     area = extent * (0.8 - weakness)
-    return tuple(pd.DataFrame(values.round(6), DAYS, SEAS) for values in (extent, area))
+    return tuple(pd.DataFrame(values.round(6), DAYS, ARCTIC_SEAS) for values in (extent, area))
 
 
 def workbook(extent, area, above=()):

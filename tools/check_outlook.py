@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ice.core import months
+from ice.core.grids.polar import NORTH
 from ice.seaice.cube import open_cube
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.outlook.backtest import EXTENT, SEPTEMBER
 from ice.seaice.outlook.fields import chance_of_ice
 from ice.seaice.record import Record
-from ice.seaice.series import PAN_ARCTIC
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
 from ice.stages.seaice.outlook import write_outlook
@@ -37,10 +37,10 @@ def backtested(data: Path, output: Path, volume_delay: int) -> Path:
 def print_scores(folder: Path, published: pd.DataFrame) -> None:
     """Print the pan-Arctic scores with our rank among the published systems, and each region's RMSE."""
     scores = pd.read_csv(folder / "scores.csv")
-    arctic = scores[scores.region == PAN_ARCTIC]
+    arctic = scores[scores.region == NORTH.whole]
     print(arctic.pivot_table("rmse", "forecaster", "start_month", sort=False).round(3), "\n")
     own = arctic[arctic.forecaster == EXTENT].set_index("start_month").drop(columns=["forecaster", "region"])
-    systems = published.query("region == @PAN_ARCTIC and kind in ('dynamical', 'statistical')").dropna(subset="rmse")
+    systems = published.query("region == @NORTH.whole and kind in ('dynamical', 'statistical')").dropna(subset="rmse")
     is_better = systems.rmse < systems.start_month.map(own.rmse)
     ranks = is_better.groupby(systems.start_month).agg(rank="sum", of="size") + 1
     print(own.join(ranks).round(3), f"\nCoverage {own.coverage.mean():.1%}\n")
@@ -50,7 +50,7 @@ def print_scores(folder: Path, published: pd.DataFrame) -> None:
 def print_brier(record: Record, backtest: pd.DataFrame) -> None:
     """Score the chance of ice over the observed water, beside how often the ten years before had ice."""
     rows = []
-    for case in backtest.query("forecaster == @EXTENT and region == @PAN_ARCTIC and year <= 2016").itertuples():
+    for case in backtest.query("forecaster == @EXTENT and region == @NORTH.whole and year <= 2016").itertuples():
         target = months.number(case.year, SEPTEMBER)
         past, observed = record.until(months.number(case.year, case.start_month - 1)), record.read("siconc", target)
         chances = {"outlook": chance_of_ice(past, target, case.extent), "frequency": past.recent_frequency(target)}

@@ -10,14 +10,15 @@ def outlook(file: SettingsFile, overrides: Overrides = None) -> None:
     settings = SeaIceSettings.load(file, overrides or [])
     import pandas as pd
 
-    from ice.seaice.series import ALASKAN, PAN_ARCTIC
+    from ice.seaice.series import ALASKAN
     from ice.stages.seaice.outlook import write_outlook
 
     folder = write_outlook(settings)
     scores, forecast = (pd.read_csv(folder / f"{name}.csv") for name in ("scores", "outlook"))
-    if len(arctic := scores[scores.region == PAN_ARCTIC]):
-        rmse = arctic.pivot_table("rmse", "forecaster", "start_month", sort=False).add_prefix("month ").reset_index()
-        title = f"Pan-Arctic RMSE over {arctic.years.max()} Septembers, forecast on the first day of each month"
-        show_table(rmse.assign(**arctic.filter(["data"]).iloc[0]), title, 3)
-    show_table(forecast[forecast.region.isin([PAN_ARCTIC, ALASKAN])], "September's mean extent in million km²")
+    whole = forecast.region.iloc[0]
+    if len(own := scores[scores.region == whole]):
+        rmse = own.pivot_table("rmse", "forecaster", "start_month", sort=False).add_prefix("month ").reset_index()
+        title = f"RMSE of {whole} extent over {own.years.max()} Septembers, forecast on the first day of each month"
+        show_table(rmse.assign(**own.filter(["data"]).iloc[0]), title, 3)
+    show_table(forecast[forecast.region.isin([whole, ALASKAN])], "September's mean extent in million km²")
     print(f"The page is {folder / 'outlook.html'}")

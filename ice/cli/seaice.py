@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from ice.seaice.settings import SeaIceSettings
 
-app = new_app("Forecast Arctic sea ice.")
+app = new_app("Forecast Arctic or Antarctic sea ice.")
 
 
 @app.command()

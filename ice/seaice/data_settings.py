@@ -1,6 +1,7 @@
 """The settings that name the sea-ice job's inputs, and where they are downloaded from."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -8,6 +9,9 @@ from ice.core.config.settings import Location, Locations, Section, Years
 
 
 class Data(Section):
+    hemisphere: Literal["north", "south"] | None = None
+    """The hemisphere that `ice fetch` downloads, and that every file must be of. Default: that of the files, or else
+    north."""
     concentration: Locations | None = Field(None, examples=["data/concentration"])
     """Daily or monthly files of one final product, and of a near-real-time one for the latest months. `outlook` and
     the forecasters of extent alone can do without them."""
@@ -18,18 +22,19 @@ class Data(Section):
     predictors: Locations | None = None
     """Monthly series or fields of your own, in CSV or NetCDF files."""
     daily_index: Location | None = None
-    """The Sea Ice Index's daily extent, N_seaice_extent_daily_v4.0.csv."""
+    """The Sea Ice Index's daily extent, N_ or S_seaice_extent_daily_v4.0.csv."""
     regional_index: Location | None = None
-    """NSIDC's workbook of daily extent and area by region, N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx."""
+    """NSIDC's workbook of daily extent and area by region, N_ or S_Sea_Ice_Index_Regional_Daily_Data_*.xlsx."""
     volume: Location | None = None
-    """PIOMAS's monthly ice volume. A month is used from ten days after its end."""
+    """PIOMAS's monthly Arctic ice volume. A month is used from ten days after its end."""
     regions: Location | None = None
     """A mask for scores by region: NSIDC's of 2021, its region_n.msk, or a NetCDF file of codes on the maps' grid."""
 
     @property
     def paths(self) -> list[Path]:
         """Every file, folder and glob that is named."""
-        return [path for _, given in self if given for path in (given if isinstance(given, list) else [given])]
+        named = [given for key, given in self if given and key != "hemisphere"]
+        return [path for given in named for path in (given if isinstance(given, list) else [given])]
 
 
 class Fetch(Section):

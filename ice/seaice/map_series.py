@@ -8,8 +8,9 @@ import pandas as pd
 import xarray as xr
 
 from ice.core import months
+from ice.core.grids.polar import hemisphere_of
 from ice.seaice.extent import ICE_EDGE
-from ice.seaice.series import PAN_ARCTIC, Series, by_month_end, with_alaskan
+from ice.seaice.series import Series, by_month_end, with_alaskan
 from ice.sources.regions import regions_on
 
 BLOCK_METRES = 200_000
@@ -39,8 +40,11 @@ def with_maps(series: Series, cube: xr.Dataset, read: Callable[[int], np.ndarray
     monthly = by_month_end(cube[["extent", *predictors]].to_dataframe().set_axis(months.from_times(cube.time)))
     # A region of the mask gives way to one of the workbook that has the same name.
     regional = with_alaskan(table(by_region["extent"], list(masks))).drop(columns=series.regions, errors="ignore")
-    extent = pd.concat([series.extent.drop(columns=PAN_ARCTIC, errors="ignore"), regional], axis=1, sort=True)
-    extent = pd.concat([_pan_arctic(series, monthly.extent, cube.extent.source), extent], axis=1, sort=True)
+    whole = hemisphere_of(cube).whole
+    extent = pd.concat([series.extent.drop(columns=whole, errors="ignore"), regional], axis=1, sort=True)
+    extent = pd.concat(
+        [_whole_extent(series, monthly.extent.rename(whole), cube.extent.source), extent], axis=1, sort=True
+    )
     return dataclasses.replace(
         series,
         extent=extent,
@@ -51,11 +55,11 @@ def with_maps(series: Series, cube: xr.Dataset, read: Callable[[int], np.ndarray
     )
 
 
-def _pan_arctic(series: Series, of_cube: pd.Series, source: str) -> pd.Series:
+def _whole_extent(series: Series, of_cube: pd.Series, source: str) -> pd.Series:
     """The cube's extent, which forecasts are scored against, and the Index's other months if that is the Index too."""
-    if PAN_ARCTIC in series.extent and "Index" in source:
-        of_cube = of_cube.combine_first(series.extent[PAN_ARCTIC])
-    return of_cube.rename(PAN_ARCTIC)
+    if of_cube.name in series.extent and "Index" in source:
+        return of_cube.combine_first(series.extent[of_cube.name])
+    return of_cube
 
 
 def _blocks(cube: xr.Dataset) -> np.ndarray:

@@ -14,9 +14,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from ice.core import months
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere
 from ice.core.store import fingerprint
 
-PAN_ARCTIC, ALASKAN = "pan-Arctic", "Alaskan"
+ALASKAN = "Alaskan"
 ALASKAN_SEAS = ("Bering", "Chukchi", "Beaufort")  # as the Sea Ice Outlook defines the region
 VOLUME_DELAY = datetime.timedelta(days=10)  # PIOMAS issues a month some days after its end
 
@@ -82,16 +83,26 @@ class Series:
         return {name: table for name, table in vars(self).items() if isinstance(table, pd.DataFrame) and table.size}
 
     @property
+    def hemisphere(self) -> Hemisphere:
+        """The hemisphere whose whole extent the tables have."""
+        return SOUTH if SOUTH.whole in self.extent or SOUTH.whole in self.daily_extent else NORTH
+
+    @functools.cached_property
+    def whole(self) -> str:
+        """The name of the region that holds all the ice: `pan-Arctic` or `pan-Antarctic`."""
+        return self.hemisphere.whole
+
+    @property
     def regions(self) -> list[str]:
-        """The regions that have a monthly extent, with the two of the Sea Ice Outlook first."""
-        first = [region for region in (PAN_ARCTIC, ALASKAN) if region in self.extent]
+        """The regions that have a monthly extent, with those of the Sea Ice Outlook first."""
+        first = [region for region in (self.whole, ALASKAN) if region in self.extent]
         return first + [region for region in self.extent if region not in first]
 
     @property
     def last_day(self) -> datetime.date:
-        """The last day that the pan-Arctic extent covers."""
-        tables = (table for table in (self.extent, self.daily_extent) if PAN_ARCTIC in table)
-        return max(day.date() for table in tables if (day := table[PAN_ARCTIC].last_valid_index()))
+        """The last day that the whole hemisphere's extent covers."""
+        tables = (table for table in (self.extent, self.daily_extent) if self.whole in table)
+        return max(day.date() for table in tables if (day := table[self.whole].last_valid_index()))
 
     @functools.cached_property
     def _arrays(self) -> dict[str, _Arrays]:

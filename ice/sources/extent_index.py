@@ -1,38 +1,59 @@
 """Read the Sea Ice Index (NSIDC G02135): twelve CSV files of monthly extent, or one of daily extent."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import HEMISPHERES, Hemisphere
+from ice.sources.hemispheres import hemisphere_of_extents, hemisphere_of_seasons, one_hemisphere
 from ice.sources.io.tables import Table
 from ice.sources.whole_months import is_whole
 
 SUFFIXES = (".csv",)
-LARGEST_EXTENT = 30.0  # million km²; the record is 16.3
-_USE_THE_NORTH = "Use the northern files, named N_*"
+LARGEST_EXTENT = 30.0  # million km²; the record is 20.2
+_BY_LETTER = {one.letter: one for one in HEMISPHERES.values()}
+
+
+class Index(NamedTuple):
+    """Extent in million km², without the months and days that are missing."""
+
+    monthly: pd.Series  # by month number
+    daily: pd.Series  # by date
+    hemispheres: dict[Path, Hemisphere | None]  # of each file, where it can be told
+
+
+def read_index(files: list[Path], daily_files: list[Path] | None = None) -> Index:
+    """Read files of one hemisphere. `daily_files` are further ones that must have days, and give `daily`.
+
+    A month that no monthly file has is the mean of its days, if any file has it whole.
+    """
+    daily_files = daily_files or []
+    tables = {path: _table(path) for path in [*files, *daily_files]}
+    with_days = [path for path, table in tables.items() if "day" in table.cells]
+    for path in daily_files:
+        if path not in with_days:
+            raise InputError(path, "has months, not days", "Use the Index's file *_seaice_extent_daily_v4.0.csv")
+    rows = {path: _rows(table) for path, table in tables.items()}
+    hemispheres = {path: _hemisphere(tables[path], own) for path, own in rows.items()}
+    one_hemisphere(hemispheres.items())
+    monthly = _joined([own for path, own in rows.items() if path not in with_days], "%Y-%m")
+    monthly.index = months.from_times(monthly.index)
+    of_days = monthly_means(_joined([rows[path] for path in with_days], "%Y-%m-%d"))
+    daily = _joined([rows[path] for path in daily_files], "%Y-%m-%d")
+    return Index(monthly.combine_first(of_days), daily, hemispheres)
 
 
 def read_extent_index(files: list[Path]) -> pd.Series:
-    """Read monthly extent in million km², by month number, leaving out the months that are missing.
-
-    A month that no monthly file has is the mean of its days, if a daily file has it whole.
-    """
-    tables = [_table(path) for path in files]
-    monthly = _joined([table for table in tables if "day" not in table.cells], "%Y-%m")
-    daily = _joined([table for table in tables if "day" in table.cells], "%Y-%m-%d")
-    monthly.index = months.from_times(monthly.index)
-    return monthly.combine_first(monthly_means(daily))
+    """Read monthly extent in million km², by month number."""
+    return read_index(files).monthly
 
 
 def read_daily_extent(files: list[Path]) -> pd.Series:
-    """Read daily extent in million km², by date, leaving out the days that are missing."""
-    tables = [_table(path) for path in files]
-    for table in tables:
-        if "day" not in table.cells:
-            raise InputError(table.path, "has months, not days", "Use N_seaice_extent_daily_v4.0.csv")
-    return _joined(tables, "%Y-%m-%d")
+    """Read daily extent in million km², by date."""
+    return read_index([], files).daily
 
 
 def monthly_means(daily: pd.Series) -> pd.Series:
@@ -48,16 +69,24 @@ def monthly_means(daily: pd.Series) -> pd.Series:
 def _table(path: Path) -> Table:
     table = Table(path, ("year", "mo|month", "extent"))
     table.cells = table.cells[table.cells["year"].str.upper() != "YYYY"]  # the daily file's row of units
-    if "region" in table.cells:
-        table.refuse("region", table.cells["region"].str.upper() == "S", "is the Antarctic", _USE_THE_NORTH)
     return table
 
 
-def _joined(tables: list[Table], date_format: str) -> pd.Series:
+def _hemisphere(table: Table, rows: pd.DataFrame) -> Hemisphere | None:
+    """Tell a file's hemisphere from its seasons, or else its column `region`, its name or the size of its extents."""
+    letters = table.cells.get("region", pd.Series([""])).str[:1].str.upper()
+    letters = letters[letters.isin(_BY_LETTER)]
+    letter = letters.iloc[0] if len(letters) else table.path.name.upper().partition("_")[0]
+    table.refuse("region", letters != letter, "is the other hemisphere than the rows above", "Keep one to a file")
+    extent = rows.extent.set_axis(rows.date.dt.month)
+    return hemisphere_of_seasons(extent) or _BY_LETTER.get(letter) or hemisphere_of_extents(extent)
+
+
+def _joined(tables: list[pd.DataFrame], date_format: str) -> pd.Series:
     """Join the tables' extents by date. Equal values count once, and unequal ones are refused."""
     if not tables:
         return pd.Series([], pd.DatetimeIndex([], name="date"), float, "extent")
-    rows = pd.concat(map(_rows, tables)).drop_duplicates(["date", "extent"]).sort_values("date", kind="stable")
+    rows = pd.concat(tables).drop_duplicates(["date", "extent"]).sort_values("date", kind="stable")
     if not (twice := rows[rows.duplicated("date", keep=False)]).empty:
         first, second = twice.head(2).itertuples()
         fault = f"gives {second.extent} for {second.date:{date_format}}, but {first.path} gives {first.extent}"
@@ -72,9 +101,6 @@ def _rows(table: Table) -> pd.DataFrame:
     rows = pd.DataFrame({"date": _dates(table), "extent": extent, "path": table.path})[extent > 0]
     if rows.empty:
         raise InputError(table.path, "has no extent above zero", "Download it again, or leave it out")
-    by_month = rows.extent.groupby(rows.date.dt.month).mean().reindex(range(1, 13))
-    if table.path.name.startswith("S_") or by_month[2] < by_month[9] / 2:
-        raise InputError(table.path, "is the Antarctic's extent", _USE_THE_NORTH)
     return rows
 
 

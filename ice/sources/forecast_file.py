@@ -10,9 +10,11 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError, reading
+from ice.core.grids.polar import Hemisphere, hemisphere_of
 from ice.core.units import conversion
 from ice.sources.concentration.plausibility import LARGEST_FRACTION
 from ice.sources.extent_index import LARGEST_EXTENT
+from ice.sources.hemispheres import Located, hemisphere_of_extents, hemisphere_of_seasons, stated_hemisphere
 from ice.sources.io.netcdf import opened
 from ice.sources.io.tables import without_codes
 
@@ -25,8 +27,10 @@ def open_forecasts(path: Path, grid: xr.Dataset) -> Iterator[xr.Dataset]:
 
     `siconc` keeps its own units, and the attribute `to_percent` is the factor from them.
     """
-    with opened(path):  # which refuses a truncated file
-        pass
+    cube = Located(grid.encoding.get("source", "the cube"), hemisphere_of(grid))
+    with opened(path) as stored:  # which refuses a truncated file
+        for name in {"siconc", "extent"} & set(stored.variables):
+            cube.check(path, stated_hemisphere(stored, stored[name], path))
     with reading(path, "NetCDF"):
         file = xr.open_dataset(path, engine="netcdf4", decode_timedelta=False)
     with file:
@@ -48,12 +52,21 @@ def open_forecasts(path: Path, grid: xr.Dataset) -> Iterator[xr.Dataset]:
             data[name] = _without_codes(data[name])
         if "extent" in data and (data.extent > LARGEST_EXTENT).any():
             raise InputError(path, "has too large an extent", "Give it in million km²")
+        if "extent" in data and _hemisphere_of(grid.extent, data.time) == cube.hemisphere:  # a cut-out's may mislead
+            cube.check(path, _hemisphere_of(data.extent.mean("lead"), data.time))
         if "x" in data.dims:
             data = _on_grid(data, grid, path)
         factor = conversion(data.siconc.attrs.get("units", ""), "%", path)[0] if "siconc" in data else 1
         if "siconc" in data:
             _check_percent(data.siconc, factor, path)
         yield data.transpose(*_MAP_DIMS, missing_dims="ignore").assign_attrs(to_percent=factor, path=str(path))
+
+
+def _hemisphere_of(extent: xr.DataArray, like: xr.DataArray) -> Hemisphere | None:
+    """Tell the hemisphere of an extent over time from its values in the calendar months of the times `like`."""
+    by_month = extent.to_series().set_axis(extent.time.dt.month)
+    by_month = by_month[by_month.index.isin(like.dt.month.to_numpy())]
+    return hemisphere_of_seasons(by_month) or hemisphere_of_extents(by_month)
 
 
 def _without_codes(extent: xr.DataArray) -> xr.DataArray:

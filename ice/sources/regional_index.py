@@ -1,4 +1,4 @@
-"""Read NSIDC's workbook of daily extent and area in fourteen Arctic seas (the Sea Ice Index, G02135).
+"""Read NSIDC's workbook of daily extent and area in fourteen Arctic or five Antarctic seas (the Sea Ice Index, G02135).
 
 It has a sheet for each sea and quantity, with a row for each day of the year and a column for each year.
 Each value is the mean of that day and the four before it.
@@ -15,8 +15,9 @@ import pandas as pd
 import python_calamine
 
 from ice.core.errors import InputError, reading
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere
 
-SEAS = (
+ARCTIC_SEAS = (
     "Baffin",
     "Barents",
     "Beaufort",
@@ -32,13 +33,14 @@ SEAS = (
     "Okhotsk",
     "St Lawrence",
 )
+SEAS = {NORTH: ARCTIC_SEAS, SOUTH: ("Bell-Amundsen", "Indian", "Pacific", "Ross", "Weddell")}
 DAYS_IN_MEAN = 5
 MOST_BYTES = 200_000_000  # unpacked; 1978-2020 takes 17 million
-LARGEST_EXTENT = 5.0  # million km²; the Central Arctic has 3.2
+LARGEST_EXTENT = 10.0  # million km²; the Weddell Sea reaches about 7
 # The part of the Central Arctic that no satellite saw, in million km², from each sensor's first day in the Index.
 POLE_HOLES = {"1978-01-01": 1.19, "1987-08-21": 0.31, "2008-01-01": 0.029, "2025-01-01": 0.064}
 
-_REMEDY = "Use N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx as NSIDC issues it"
+_REMEDY = "Use N_ or S_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx as NSIDC issues it"
 _MONTHS = {calendar.month_abbr[month].lower(): month for month in range(1, 13)}
 
 
@@ -47,6 +49,7 @@ class RegionalIndex(NamedTuple):
 
     extent: pd.DataFrame
     area: pd.DataFrame
+    hemisphere: Hemisphere
 
 
 def read_regional_index(path: Path) -> RegionalIndex:
@@ -56,22 +59,32 @@ def read_regional_index(path: Path) -> RegionalIndex:
             if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                 raise InputError(path, f"unpacks to more than {MOST_BYTES:,} bytes", _REMEDY)
         with pd.ExcelFile(path, engine="calamine") as book:
-            tables = {quantity: _read_quantity(book, quantity, path) for quantity in ("Extent", "Area")}
+            sheets = [_letters(name) for name in book.sheet_names]
+            hemisphere = max(SEAS, key=lambda one: sum(name.startswith(_stems(one)) for name in sheets))
+            tables = {
+                quantity: _read_quantity(book, SEAS[hemisphere], quantity, path) for quantity in ("Extent", "Area")
+            }
     both = pd.concat(tables, axis=1, sort=True).dropna()
     if both.empty:
         raise InputError(path, "has no day with a value for every sea", _REMEDY)
     if not 1 < both["Extent"].max(axis=None) < LARGEST_EXTENT:
         raise InputError(path, "does not have its extents in km²", _REMEDY)
-    return RegionalIndex(both["Extent"], _with_pole_hole(both["Area"], both["Extent"]))
+    area = _with_pole_hole(both["Area"], both["Extent"]) if hemisphere == NORTH else both["Area"]
+    return RegionalIndex(both["Extent"], area, hemisphere)
+
+
+def _stems(hemisphere: Hemisphere) -> tuple[str, ...]:
+    """How the names of a hemisphere's sheets begin."""
+    return tuple(map(_letters, SEAS[hemisphere]))
 
 
 def _letters(text: str) -> str:
     return re.sub("[^a-z]", "", text.lower())
 
 
-def _read_quantity(book: pd.ExcelFile, quantity: str, path: Path) -> pd.DataFrame:
+def _read_quantity(book: pd.ExcelFile, seas: tuple[str, ...], quantity: str, path: Path) -> pd.DataFrame:
     columns = {}
-    for sea in SEAS:
+    for sea in seas:
         sheet = next((name for name in book.sheet_names if _letters(name).startswith(_letters(sea + quantity))), None)
         if sheet is None:
             raise InputError(path, f"has no sheet '{sea}-{quantity}-km^2'", _REMEDY)

@@ -8,7 +8,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids import polar
-from ice.sources.regional_index import SEAS, read_regional_index
+from ice.sources.regional_index import ARCTIC_SEAS, read_regional_index
 from ice.sources.regions import read_mask, regions_on
 from ice.sources.volume import read_volume
 from tests.series_files import NAMES, series_files, workbook
@@ -52,7 +52,7 @@ def test_faulty_volume_is_refused(tmp_path, text, message):
 
 def test_the_workbook_is_read_by_date_with_no_leap_at_a_new_pole_hole(tmp_path):
     days = pd.date_range("2007-12-01", "2008-03-01")
-    extent = pd.DataFrame(np.add.outer(np.arange(len(days)) / 1e3, np.linspace(2, 3, 14)), days, SEAS)
+    extent = pd.DataFrame(np.add.outer(np.arange(len(days)) / 1e3, np.linspace(2, 3, 14)), days, ARCTIC_SEAS)
     hole = pd.Series(np.where(days.year < 2008, 0.31, 0.029), days).rolling(5, min_periods=1).mean()
     area = 0.9 * extent.assign(**{"Central Arctic": extent["Central Arctic"] - hole})
     area.loc["2008-01-20", "Kara"] = -9999
@@ -65,7 +65,7 @@ def test_the_workbook_is_read_by_date_with_no_leap_at_a_new_pole_hole(tmp_path):
 
 
 def test_a_faulty_workbook_is_refused(tmp_path):
-    extent = pd.DataFrame(2.0, pd.date_range("2010-01-01", periods=3), SEAS)
+    extent = pd.DataFrame(2.0, pd.date_range("2010-01-01", periods=3), ARCTIC_SEAS)
     contents = {
         "no sheet 'Kara-Extent": workbook(extent.drop(columns="Kara"), extent),
         "extents in km²": workbook(extent / 1e6, extent / 1e6),

@@ -36,6 +36,17 @@ def bilinear(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.nd
     )
 
 
+def bilinear_from_pole(
+    lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.ndarray
+) -> tuple[sparse.csr_array, np.ndarray]:
+    """Give `bilinear` weights to points around one pole, and mark those that the grid reaches.
+
+    A point nearer the equator than the grid's edge has the weights of that edge.
+    """
+    within = to_lat.clip(min=lat[0]) if to_lat.mean() > 0 else to_lat.clip(max=lat[-1])
+    return bilinear(lat, lon, within, to_lon), within == to_lat
+
+
 def bilinear_in_plane(y: np.ndarray, x: np.ndarray, to_y: np.ndarray, to_x: np.ndarray) -> sparse.csr_array:
     """The same on a projected grid, whose axes run either way. A point beyond it has no weights."""
 

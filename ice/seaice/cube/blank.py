@@ -6,20 +6,20 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import Hemisphere
 from ice.seaice.cube import mean_of
 from ice.seaice.extent import EXTENT_ATTRS
 from ice.sources.predictors import Predictor
 
 
-def blank_cube(index: pd.Series, predictors: list[Predictor]) -> xr.Dataset:
+def blank_cube(index: pd.Series, predictors: list[Predictor], hemisphere: Hemisphere) -> xr.Dataset:
     """Lay the Index and the user's series out as a cube whose grid has no water, in memory.
 
     A month counts as observed if the Index has it. `index` is by month number.
     """
     record = range(index.index[0], index.index[-1] + 1)
     extent = index.reindex(record).to_numpy()
-    cube = polar.polar_grid(polar.X[:2], polar.Y[:2]).assign_coords(time=months.to_times(record))
+    cube = hemisphere.grid(hemisphere.x[:2], hemisphere.y[:2]).assign_coords(time=months.to_times(record))
     shape = len(record), *cube.cell_area.shape
     cube["ocean"] = xr.zeros_like(cube.cell_area, bool)
     for name, blank in {"siconc": np.nan, "siconc_filled": 0.0, "pole_hole": False}.items():

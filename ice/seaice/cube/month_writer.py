@@ -11,7 +11,7 @@ import xxhash
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids.polar import polar_grid
+from ice.core.grids.polar import hemisphere_of
 from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import fingerprint, signatures
 from ice.seaice.cube import daily, mean_of
@@ -24,7 +24,6 @@ from ice.sources.predictors.gridded import Step, read_maps
 
 MOST_LAND_CHANGE = 0.02  # of all cells, between maps of one product
 SMALLEST_SIDE = 16  # cells; the networks pool to a sixteenth
-ARCTIC_MEAN_FROM = 60.0  # degrees north
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class MonthWriter:
                 first, land = source.observations[0], found.ice.land
                 if min(first.x.size, first.y.size) < SMALLEST_SIDE:
                     raise InputError(first.path, "has too small a grid", f"Use at least {SMALLEST_SIDE} cells each way")
-                grid = polar_grid(first.x, first.y)
+                grid = first.hemisphere.grid(first.x, first.y)
                 grid["ocean"] = ("y", "x"), ~land, {"long_name": "water, the pole hole included"}
                 return cls(cube, grid, source, xxhash.xxh3_64_hexdigest(land.tobytes()))
         fault = "and the other files give no whole month: too few days or cells are observed"
@@ -98,10 +97,10 @@ class MonthWriter:
             yield source.month, name, values
         if inputs.era5 is None:
             return
-        arctic = np.flatnonzero(self.grid.lat.to_numpy() >= ARCTIC_MEAN_FROM)
-        arctic_area = self.grid.cell_area.to_numpy().take(arctic)
+        polar = np.flatnonzero(hemisphere_of(self.grid).is_polar(self.grid.lat.to_numpy()))
+        polar_area = self.grid.cell_area.to_numpy().take(polar)
         for name, values in inputs.era5.read(*(self.grid[axis].to_numpy() for axis in ("x", "y", "ocean"))):
-            row[mean_of(name)] = _mean_of_known(values.take(arctic), arctic_area)
+            row[mean_of(name)] = _mean_of_known(values.take(polar), polar_area)
             yield source.month, name, values
 
     def _write_days(self, month: int, days: Days, row: Row) -> None:

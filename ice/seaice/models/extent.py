@@ -16,11 +16,11 @@ from ice.seaice.outlook.cases import Cases
 from ice.seaice.outlook.regression import Estimate, Method, estimate_extent
 from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
-from ice.seaice.series import PAN_ARCTIC, Series
+from ice.seaice.series import Series
 
 
 class SeriesForecaster(Forecaster):
-    """Forecasts the extent of the Arctic, and of each region that the series have, from any day.
+    """Forecasts the extent of the hemisphere, and of each region that the series have, from any day.
 
     Every start day and target month has a regression of its own, which takes a millisecond. So the fit stores
     the series up to its cut-off, and a forecast takes its coefficients from those and only its inputs from later.
@@ -46,12 +46,16 @@ class SeriesForecaster(Forecaster):
     def history(self) -> Series:
         return Series.from_dataset(self.fitted)
 
-    def estimates(self, past: Record, region: str = PAN_ARCTIC) -> list[Estimate | None]:
-        """Estimate each lead. There is none from an extent that is old, or is defined otherwise than in the fit."""
+    def estimates(self, past: Record, region: str | None = None) -> list[Estimate | None]:
+        """Estimate each lead, by default for the whole hemisphere.
+
+        There is no estimate from an extent that is old, or is defined otherwise than in the fit.
+        """
         leads = range(1, self.recipe.leads + 1)
         if past.extent_source != self.fitted.attrs["extent_source"]:
             return [None for _ in leads]
         latest = past.all_series
+        region = region or latest.whole
         history = latest if self.refits_at_each_start else self.history
         return [type(self).method(Cases(history, latest, region, past.last_day, past.last + lead)) for lead in leads]
 
@@ -62,7 +66,7 @@ class SeriesForecaster(Forecaster):
         """Add a variable `extent_in_REGION` for each region, whose attribute `region` is its name."""
         for start, forecast in zip(starts, super().forecasts(record, starts), strict=True):
             past = record.at_start(start)
-            for region in (region for region in self.history.regions if region != PAN_ARCTIC):
+            for region in (region for region in self.history.regions if region != self.history.whole):
                 about = {**EXTENT_ATTRS, "long_name": f"extent of the region {region}", "region": region}
                 name = "extent_in_" + re.sub(r"\W+", "_", region.lower())
                 forecast[name] = "lead", _extents(self.estimates(past, region)).clip(min=0), about
@@ -91,7 +95,7 @@ class DampedAnomalyDaily(SeriesForecaster):
 
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
-        if PAN_ARCTIC not in past.series.columns("daily_extent"):
+        if past.series.whole not in past.series.columns("daily_extent"):
             fault = f"gives no extent up to {recipe.cutoff}, which {recipe.name} needs"
             raise InputError("data.daily_index", fault, "Name the Sea Ice Index's daily file")
         return super().fit(recipe, past)

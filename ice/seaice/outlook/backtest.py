@@ -9,10 +9,11 @@ import pandas as pd
 from scipy import special
 
 from ice.core import months
+from ice.core.grids.polar import Hemisphere
 from ice.seaice.outlook import references
 from ice.seaice.outlook.cases import Cases, in_earlier_years
 from ice.seaice.outlook.regression import Method, estimate_extent
-from ice.seaice.series import PAN_ARCTIC, Series, month_ends
+from ice.seaice.series import Series, month_ends
 from ice.seaice.verification.extent_scores import extent_scores
 
 SEPTEMBER = 9
@@ -34,23 +35,25 @@ METHODS: dict[str, Method] = {
 class Results:
     """An Outlook and the evidence for it."""
 
+    hemisphere: Hemisphere
     start: datetime.date
     outlook: pd.DataFrame
     backtest: pd.DataFrame
     scores: pd.DataFrame
     septembers: pd.DataFrame  # the extents observed before the start, by year and region
-    inputs: dict[str, np.datetime64]  # of the pan-Arctic forecast, with the last day of each
+    inputs: dict[str, np.datetime64]  # of the whole hemisphere's forecast, with the last day of each
 
 
 def make_outlook(series: Series, start: datetime.date, years: tuple[int, int] | None) -> Results | None:
     """Forecast from `start`, and backtest on `years` or the twenty before. None if there can be no forecast."""
     year, known = coming_september(start), series.until(start)
-    estimate = estimate_extent(Cases(known, known, PAN_ARCTIC, start, months.number(year, SEPTEMBER)))
+    estimate = estimate_extent(Cases(known, known, series.whole, start, months.number(year, SEPTEMBER)))
     if not estimate:
         return None
     tested = backtest(series, years or (year - BACKTEST_YEARS, year - 1))
     septembers = known.extent[known.extent.index.month == SEPTEMBER].rename(lambda day: day.year)
-    return Results(start, outlook(series, start), tested, score_backtest(tested), septembers, estimate.inputs)
+    scores = score_backtest(tested)
+    return Results(series.hemisphere, start, outlook(series, start), tested, scores, septembers, estimate.inputs)
 
 
 def coming_september(start: datetime.date) -> int:

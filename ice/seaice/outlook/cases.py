@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ice.core import months
-from ice.seaice.series import ALASKAN, PAN_ARCTIC, Series, alaskan_seas, month_ends
+from ice.seaice.series import ALASKAN, Series, alaskan_seas, month_ends
 
 FEWEST_YEARS = 3
 ENOUGH_YEARS = 10  # an input that has this many, or half of the years, is used
@@ -79,7 +79,7 @@ class Cases:
 
     def latest_areas(self) -> list[Input]:
         """The latest weighted ice area from each source that has one: the daily seas, and the monthly maps."""
-        on_maps = ("block_area", "block_extent") if self.region == PAN_ARCTIC else ("area", "extent")
+        on_maps = ("block_area", "block_extent") if self.region == self.latest.whole else ("area", "extent")
         daily = self._weighted_area("daily area of the seas", "daily_area", "extent")
         return [area for area in (daily, self._weighted_area("area on the maps", *on_maps)) if area]
 
@@ -99,7 +99,7 @@ class Cases:
     def _parts(self, table: str) -> list[str]:
         """The columns of a table of areas that make up the region."""
         columns = self.latest.columns(table)
-        if self.region == PAN_ARCTIC:
+        if self.region == self.latest.whole:
             return columns
         if self.region in columns:
             return [self.region]

@@ -10,14 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere, hemisphere_of
 from ice.report.figures import COLOURS
 from ice.report.page import Page
 from ice.seaice.outlook.backtest import ERROR_YEARS, EXTENT, METHODS, Results, coming_september
 from ice.seaice.report.figures import PROBABILITY, draw_map
-from ice.seaice.series import ALASKAN, PAN_ARCTIC
+from ice.seaice.series import ALASKAN
 
 UNITS = "million km²"
-ARCTIC_CIRCLE = 66.5  # degrees north
+SEPTEMBER_LIMITS = {NORTH: 66.5, SOUTH: 52.0}  # degrees of latitude, beyond which that month has no ice
 REFERENCE_NAMES = {
     "damped_anomaly_daily": "the trend with the last day's damped anomaly",
     "damped_anomaly": "the trend with the last month's damped anomaly",
@@ -27,11 +28,11 @@ REFERENCE_NAMES = {
 
 def outlook_page(results: Results, source: str, generated: bool, fields: xr.Dataset | None) -> Page:
     """Lay out the page. `source` says whose extent it is, and `fields` is there if there were maps."""
-    year = coming_september(results.start)
+    year, hemisphere = coming_september(results.start), results.hemisphere
     page = Page(f"Sea Ice Outlook for September {year}", generated)
     now = results.outlook.set_index("region")
-    shown = [region for region in (PAN_ARCTIC, ALASKAN) if region in now.index]
-    page.answer(_headline(now, results.septembers[PAN_ARCTIC].dropna(), results.start))
+    shown = [region for region in (hemisphere.whole, ALASKAN) if region in now.index]
+    page.answer(_headline(now, results.septembers[hemisphere.whole].dropna(), results.start, hemisphere))
     with page.figure("september", "The forecast and its 90% interval, after the observed Septembers.") as figure:
         _septembers(figure, results.septembers, now.loc[shown], year)
     caption = f"September's mean extent in {UNITS}, with its 90% interval. The anomaly is from the linear trend."
@@ -41,56 +42,57 @@ def outlook_page(results: Results, source: str, generated: bool, fields: xr.Data
         with page.figure("probability", caption, 4.2) as figure:
             _probability(figure, fields)
     if len(results.backtest):
-        _backtest(page, results.backtest, results.scores)
+        _backtest(page, results.backtest, results.scores, hemisphere)
 
     page.heading("Inputs")
     inputs = pd.DataFrame({"input": list(results.inputs), "last day": map(str, results.inputs.values())})
-    page.table("inputs", inputs, f"What the pan-Arctic forecast rests on. Its extent is that of {source}.")
+    page.table("inputs", inputs, f"What the {hemisphere.whole} forecast rests on. Its extent is that of {source}.")
     return page
 
 
-def _headline(now: pd.DataFrame, observed: pd.Series, start: datetime.date) -> str:
+def _headline(now: pd.DataFrame, observed: pd.Series, start: datetime.date, hemisphere: Hemisphere) -> str:
     def stated(region: str) -> str:
         row = now.loc[region]
         interval = "" if np.isnan(row.low) else f" (90% interval {row.low:.2f} to {row.high:.2f})"
         return f"{row.extent:.2f} {UNITS}{interval}"
 
-    arctic = now.loc[PAN_ARCTIC]
-    lower = int((observed < arctic.extent).sum())
+    overall = now.loc[hemisphere.whole]
+    lower = int((observed < overall.extent).sum())
     text = (
-        f"From data to {start.day} {start:%B %Y}, September's mean Arctic extent is forecast at {stated(PAN_ARCTIC)}. "
-        f"That is {abs(arctic.anomaly):.2f} {'below' if arctic.anomaly < 0 else 'above'} the trend, and "
+        f"From data to {start.day} {start:%B %Y}, September's mean {hemisphere.region} extent is forecast at "
+        f"{stated(hemisphere.whole)}. "
+        f"That is {abs(overall.anomaly):.2f} {'below' if overall.anomaly < 0 else 'above'} the trend, and "
         f"{lower or 'none'} of the {len(observed)} observed Septembers had less ice."
     )
     return text + (f" The Alaskan seas are forecast at {stated(ALASKAN)}." if ALASKAN in now.index else "")
 
 
-def _backtest(page: Page, backtest: pd.DataFrame, scores: pd.DataFrame) -> None:
-    cases = backtest[backtest.region == PAN_ARCTIC]
+def _backtest(page: Page, backtest: pd.DataFrame, scores: pd.DataFrame, hemisphere: Hemisphere) -> None:
+    cases = backtest[backtest.region == hemisphere.whole]
     own = cases[cases.forecaster == EXTENT]
     with_interval = own.dropna(subset="low")
     covered = with_interval.observed.between(with_interval.low, with_interval.high).sum()
     page.heading(f"Backtest, {own.year.min()}-{own.year.max()}")
     page.text(
         "Each September is forecast on the first of June, July, August and September, from what had been published "
-        f"by then. An interval rests on the method's own errors in the {ERROR_YEARS} years before. The pan-Arctic 90% "
-        f"intervals held {covered} of {len(with_interval)} observations."
+        f"by then. An interval rests on the method's own errors in the {ERROR_YEARS} years before. The "
+        f"{hemisphere.whole} 90% intervals held {covered} of {len(with_interval)} observations."
     )
     with page.figure(
-        "backtest", "Pan-Arctic forecasts with their 90% intervals, and what was observed.", 4.4
+        "backtest", f"Pan-{hemisphere.region} forecasts with their 90% intervals, and what was observed.", 4.4
     ) as figure:
         _hindcasts(figure, own)
 
     dated = scores.assign(start=[_first_of(month) for month in scores.start_month])
-    arctic = dated[dated.region == PAN_ARCTIC]
+    overall = dated[dated.region == hemisphere.whole]
     described = "; ".join(
-        f"{name} is {text}" for name, text in REFERENCE_NAMES.items() if name in set(arctic.forecaster)
+        f"{name} is {text}" for name, text in REFERENCE_NAMES.items() if name in set(overall.forecaster)
     )
-    rmse = arctic.pivot_table("rmse", "forecaster", "start", sort=False).reset_index()
-    page.table("rmse", rmse, f"Pan-Arctic RMSE in {UNITS}. Of the references, {described}.", 3)
+    rmse = overall.pivot_table("rmse", "forecaster", "start", sort=False).reset_index()
+    page.table("rmse", rmse, f"Pan-{hemisphere.region} RMSE in {UNITS}. Of the references, {described}.", 3)
     columns = ["start", "rmse", "rmse_detrended", "acc_detrended", "coverage", "years"]
-    caption = "The forecast's pan-Arctic scores. Detrending takes from forecast and observation each its own line."
-    page.table("scores", arctic.loc[arctic.forecaster == EXTENT, columns], caption)
+    caption = f"The {hemisphere.whole} scores. Detrending takes from forecast and observation each its own line."
+    page.table("scores", overall.loc[overall.forecaster == EXTENT, columns], caption)
 
     if scores.region.nunique() > 1:
         page.heading("By region")
@@ -143,11 +145,10 @@ def _with_intervals(axes: Axes, years: list[int] | pd.Series, rows: pd.DataFrame
 
 
 def _probability(figure: Figure, fields: xr.Dataset) -> None:
-    """Draw the part of the grid that holds the Arctic Circle, as September has no ice beyond it."""
-    is_arctic = fields.lat > ARCTIC_CIRCLE
-    chance = (
-        fields.probability.sel(x=is_arctic.any("y"), y=is_arctic.any("x")) if is_arctic.any() else fields.probability
-    )
+    """Draw the part of the grid that can have ice in September."""
+    hemisphere = hemisphere_of(fields)
+    near = hemisphere.sign * fields.lat > SEPTEMBER_LIMITS[hemisphere]
+    chance = fields.probability.sel(x=near.any("y"), y=near.any("x")) if near.any() else fields.probability
     axes = figure.subplots()
     image = draw_map(axes, chance.notnull(), chance.to_numpy(), "", PROBABILITY)
     figure.colorbar(image, cax=axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label="Chance of ice").ax.set_label(

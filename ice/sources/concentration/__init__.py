@@ -4,9 +4,10 @@ import logging
 from pathlib import Path
 
 from ice.core.errors import InputError
-from ice.sources.concentration import binary, geotiff, gridded, nsidc, osisaf
+from ice.sources.concentration import binary, geotiff, gridded, nsidc, osisaf, plausibility
 from ice.sources.concentration.maps import Observation
 from ice.sources.concentration.months import MonthSource, by_month
+from ice.sources.hemispheres import Located, one_hemisphere
 from ice.sources.io.netcdf import opened
 
 log = logging.getLogger(__name__)
@@ -49,4 +50,13 @@ def scan_concentration(files: list[Path]) -> dict[int, MonthSource]:
         if len(empty) == len(files):
             raise InputError(files[0], "holds no concentration map", "Name files that hold data")
         log.warning("These hold no map, as no sensor observed: %s", ", ".join(path.name for path in empty))
-    return by_month([observation for observations in found.values() for observation in observations])
+    observations = [observation for own in found.values() for observation in own]
+    plausibility.check_seasons(observations)
+    one_hemisphere(map(located, observations))
+    return by_month(observations)
+
+
+def located(observation: Observation) -> Located:
+    """Name a map's file and its hemisphere, for a message about inputs of both."""
+    why = " (which names no projection)" if observation.placement.is_assumed else ""
+    return Located(f"{observation.path}{why}", observation.hemisphere)

@@ -1,4 +1,4 @@
-"""Read a user's own concentration: `siconc` and `ocean` on any part or spacing of the polar grid."""
+"""Read a user's own concentration: `siconc` and `ocean` on any part or spacing of a polar grid."""
 
 import functools
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from ice.core.errors import InputError
 from ice.core.units import conversion
 from ice.sources.concentration.dates import dates_of
-from ice.sources.concentration.maps import IceMap, Observation, at_pole
+from ice.sources.concentration.maps import IceMap, Observation
 from ice.sources.concentration.placement import Placement, on_any_spacing
 from ice.sources.io.chunks import StoredMaps
 from ice.sources.io.netcdf import attribute, floats
@@ -31,7 +31,7 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     stored = {name: _stored(file[name], path) for name in (VARIABLE, "ocean", "pole_hole") if name in found}
     dataset = attribute(file, "product") or UNNAMED
     generated = bool(getattr(file, "generated", False))
-    observed = functools.partial(Observation, path, dataset, None, x=placement.x, y=placement.y, generated=generated)
+    observed = functools.partial(Observation, path, dataset, None, placement=placement, generated=generated)
     read_step = functools.partial(_read, path, stored, to_percent, placement)
     return [
         observed(month, day, functools.partial(read_step, step), averaged_days=days)
@@ -55,7 +55,7 @@ def _read(
     if "pole_hole" in found:
         pole_hole = found["pole_hole"] == 1
     else:
-        pole_hole = at_pole(np.isnan(found[VARIABLE]) & ~land, placement.x, placement.y)
+        pole_hole = placement.pole_hole_in(np.isnan(found[VARIABLE]) & ~land)
     siconc = np.where(land | pole_hole, np.nan, found[VARIABLE] * to_percent).astype(np.float32)
     if ((siconc < -_ROUNDING) | (siconc > 100 + _ROUNDING)).any():
         raise InputError(path, "has siconc outside 0 to 100%", "Correct its units, and replace flag values with NaN")

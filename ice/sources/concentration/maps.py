@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import Hemisphere
 from ice.sources.concentration import products
+from ice.sources.concentration.placement import Placement
 
-ANTARCTIC_SHAPE = (332, 316)
-WIDEST_POLE_HOLE = 650_000  # metres from the pole; SMMR's reaches 611 km
 _DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])[-_]?([0-3]\d)?(?:\d{4})?(?!\d)")
 _SENSOR = re.compile(r"_([fn]\d\d|am[2e])_")
 _NEAR_REAL_TIME = re.compile(r"nrt|icdr|nsidc.?0081|near.real.time|interim", re.IGNORECASE)
@@ -46,12 +44,22 @@ class Observation:
     day: int | None  # None for a monthly mean
     read: Callable[[], IceMap]
     _: KW_ONLY
+    placement: Placement
     sensor: str = ""  # where each has a file of its own
     averaged_days: range | None = None  # of a monthly mean, where its file says which they are
-    hemisphere: polar.Hemisphere = polar.NORTH
-    x: np.ndarray = field(default_factory=lambda: polar.X)
-    y: np.ndarray = field(default_factory=lambda: polar.Y)
     generated: bool = False
+
+    @property
+    def hemisphere(self) -> Hemisphere:
+        return self.placement.hemisphere
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.placement.x
+
+    @property
+    def y(self) -> np.ndarray:
+        return self.placement.y
 
     @property
     def product(self) -> str:
@@ -81,14 +89,14 @@ class Codes:
         """Every code above `full`. Products that store a byte a cell use 251 to 255."""
         return (*self.land, self.pole_hole) if self.full > 250 else (251, 252, 253, 254, 255)
 
-    def decode(self, stored: np.ndarray, x: np.ndarray = polar.X, y: np.ndarray = polar.Y) -> IceMap:
+    def decode(self, stored: np.ndarray, placement: Placement) -> IceMap:
         codes = np.rint(stored) if stored.dtype.kind == "f" else stored
         siconc = np.where((codes >= 0) & (codes <= self.full), stored * (100 / self.full), np.nan).clip(0, 100)
         pole_hole = codes == self.pole_hole
         return IceMap(
             siconc.astype(np.float32),
             np.isin(codes, self.land),
-            at_pole(pole_hole, x, y) if self.hole_is_missing else pole_hole,
+            placement.pole_hole_in(pole_hole) if self.hole_is_missing else pole_hole,
         )
 
 
@@ -96,17 +104,6 @@ NASA_TEAM = Codes(250, (253, 254), 251)
 BOOTSTRAP = Codes(1000, (1200,), 1100, hole_is_missing=True)
 CDR = Codes(100, (252, 253, 254), 251)  # it masks lakes
 INDEX = Codes(1000, (2530, 2540), 2510)
-
-
-def near_pole(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Mark the cells around the pole, which in the Arctic are all sea, and have ice in every season."""
-    return np.hypot(x, y[:, None]) < WIDEST_POLE_HOLE
-
-
-def at_pole(unseen: np.ndarray, x: np.ndarray = polar.X, y: np.ndarray = polar.Y) -> np.ndarray:
-    """Pick out the patch of unseen cells that holds the pole."""
-    patches, _ = ndimage.label(unseen & near_pole(x, y))
-    return (patches > 0) & (patches == patches[abs(y).argmin(), abs(x).argmin()])
 
 
 def mean_map(maps: list[IceMap]) -> IceMap:
@@ -143,19 +140,6 @@ def sensor_in(*names: str) -> str:
 
 def says_near_real_time(*names: str) -> bool:
     return bool(_NEAR_REAL_TIME.search(" ".join(names)))
-
-
-def antarctic(path: Path) -> InputError:
-    return InputError(path, "is on the Antarctic grid, and ice forecasts only the Arctic", "Use the northern files")
-
-
-def check_shape(shape: tuple[int, ...], path: Path) -> None:
-    """Refuse a map without coordinates unless it is the whole northern grid."""
-    if shape == ANTARCTIC_SHAPE:
-        raise antarctic(path)
-    if shape != (polar.Y.size, polar.X.size):
-        fault = f"has {' by '.join(map(str, shape))} cells, not 448 by 304, and no x and y to place them"
-        raise InputError(path, fault, "Use the northern 25 km files, or a NetCDF cut-out that keeps its coordinates")
 
 
 def check_not_a_page(start: bytes, path: Path) -> None:

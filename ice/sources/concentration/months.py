@@ -176,7 +176,7 @@ def _agreed_map(rivals: list[Observation], note: Note) -> IceMap | None:
 
 def _usable_map(observation: Observation, note: Note) -> IceMap | None:
     ice = plausibility.checked(observation)
-    if plausibility.has_no_ice(ice) and plausibility.reaches_the_pole(observation):
+    if plausibility.has_no_ice(ice) and plausibility.always_has_ice(observation):
         if observation.day is None and not ice.land.any():
             fault = "is zero everywhere: it has no ice, and another land mask than its product"
             raise InputError(observation.path, fault, "Download it again")

@@ -9,6 +9,7 @@ import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import NORTH, SOUTH
 from ice.core.units import conversion, converts
 from ice.sources.concentration import maps, products
 from ice.sources.concentration.dates import check_name, dates_of
@@ -20,7 +21,7 @@ from ice.sources.io.time_axis import Period
 _CDR_NAMES = ("cdr_seaice_conc_monthly", "cdr_seaice_conc")
 _CDR_POLE_HOLE, _CDR_NOT_SEA = 100, (75, 200, 250)  # in `surface_type_mask`
 _FIRST_WITH_SURFACE_TYPES = {"G02202": 5, "G10016": 3}  # versions
-_LAND_CELLS = (68_264, 68_933)  # on the whole grid, without and with lakes
+_LAND_CELLS = {NORTH: (68_264, 68_933), SOUTH: (22_005,)}  # on the whole grid, without and with lakes
 MOST_SENSOR_GAPS = 0.5  # a sensor that saw less of the ocean than this is not averaged in
 MOST_UNEXPLAINED_GAPS = 0.005  # of a map with no land, before they are taken for land that lost its flag
 _USE_AS_ISSUED = "Name the files as they were issued: ice joins and averages them itself"
@@ -47,7 +48,7 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     has_own_flags = version is None or version[0] < _FIRST_WITH_SURFACE_TYPES.get(dataset, np.inf)
     stored = _Stored(path, tuple(names), codes, placement, len(dates), has_own_flags)
     generated = bool(getattr(file, "generated", False))
-    observed = functools.partial(Observation, path, dataset, version, x=placement.x, y=placement.y, generated=generated)
+    observed = functools.partial(Observation, path, dataset, version, placement=placement, generated=generated)
     return [
         observed(month, day, functools.partial(stored.read, step), averaged_days=days)
         for step, (month, day, days) in enumerate(dates)
@@ -99,7 +100,7 @@ class _Stored:
             fault = "has lost the group cdr_supplementary, which marks land and the pole hole; cdo and xarray drop it"
             raise InputError(self.path, fault, _USE_AS_ISSUED)
         land = self._land_without_flags
-        pole_hole = maps.at_pole(np.isnan(found.siconc), self.placement.x, self.placement.y)
+        pole_hole = self.placement.pole_hole_in(np.isnan(found.siconc))
         return _masked(found, land, pole_hole)
 
     @functools.cached_property
@@ -108,17 +109,16 @@ class _Stored:
         with opened(self.path) as file:
             some_steps = range(0, self.steps, 1 + self.steps // 30)
             unseen = np.all([np.isnan(self._mean_of_sensors(file, step).siconc) for step in some_steps], axis=0)
-        land = unseen & ~maps.at_pole(unseen, self.placement.x, self.placement.y)
+        land = unseen & ~self.placement.pole_hole_in(unseen)
         if land.mean() <= MOST_UNEXPLAINED_GAPS:
             return np.zeros_like(land)
-        if land.sum() not in _LAND_CELLS:
+        if land.sum() not in _LAND_CELLS[self.placement.hemisphere]:
             fault = "has lost its flags, so land cannot be told from missing data; cdo erases them"
             raise InputError(self.path, fault, _USE_AS_ISSUED)
         return land
 
     def _mean_of_sensors(self, file: netCDF4.Dataset, step: int) -> IceMap:
-        x, y = self.placement.x, self.placement.y
-        sensors = [self.codes.decode(self._codes(file[name], step), x, y) for name in self.names]
+        sensors = [self.codes.decode(self._codes(file[name], step), self.placement) for name in self.names]
         if len(sensors) == 1:
             return sensors[0]
         gaps = [one.missing_share for one in sensors]

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from ice.core import months
 from ice.core.errors import InputError, needs_extra, reading
+from ice.core.grids.polar import NORTH, Hemisphere
 from ice.core.variables import ICE_PREDICTORS
 from ice.sources import era5
-from ice.sources.era5.fields import SOUTHERNMOST
+from ice.sources.era5.fields import LOWEST_LATITUDE
 from ice.sources.era5.predictors import MonthFields, by_month
 
 log = logging.getLogger(__name__)
@@ -38,24 +39,23 @@ _REQUEST = {
         "sea_surface_temperature",
     ],
     "time": ["00:00"],
-    "area": [90, -180, SOUTHERNMOST, 180],
     "data_format": "netcdf",
     "download_format": "zip",
 }
 
 
-def fetch_era5(folder: Path, wanted: range) -> int:
+def fetch_era5(folder: Path, wanted: range, hemisphere: Hemisphere = NORTH) -> int:
     """Ask for the months that `folder` lacks, a year at a time. Returns how many months were new.
 
     A preliminary month is asked for again once its final version is due.
     """
-    held = _whole_months(folder)
+    held = _whole_months(folder, hemisphere)
     due = _month_of(datetime.date.today() - FINAL_DELAY)
     settled = {month for month, own in held.items() if month >= due or not own.is_preliminary}
     issued = range(wanted[0], min(wanted[-1] + 1, _month_of(datetime.date.today() - DELAY)))
     missing = sorted(set(issued) - settled)
     for year, own in itertools.groupby(missing, lambda month: month // 12):
-        _fetch_year(folder, year, list(own))
+        _fetch_year(folder, year, list(own), hemisphere)
     return len(missing)
 
 
@@ -63,27 +63,29 @@ def _month_of(day: datetime.date) -> int:
     return months.number(day.year, day.month)
 
 
-def _fetch_year(folder: Path, year: int, wanted: list[int]) -> None:
+def _fetch_year(folder: Path, year: int, wanted: list[int], hemisphere: Hemisphere) -> None:
     log.info("Asking for %d months of ERA5 in %d", len(wanted), year)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         scratch = Path(name)
-        _retrieve(year, wanted, scratch / "era5.zip")
+        _retrieve(year, wanted, hemisphere, scratch / "era5.zip")
         with (
             reading(DATASET, "a zip file", "Try again later", also=(zipfile.BadZipFile, zlib.error)),
             zipfile.ZipFile(scratch / "era5.zip") as archive,
         ):
             archive.extractall(scratch)
-        if lacking := sorted(set(wanted) - _whole_months(scratch).keys()):
+        if lacking := sorted(set(wanted) - _whole_months(scratch, hemisphere).keys()):
             raise InputError(DATASET, f"came without every predictor for {months.listing(lacking)}", "Try again later")
         for path in scratch.glob("*.nc"):
             path.replace(folder / f"era5_{months.label(wanted[0])}_{months.label(wanted[-1])}_{path.name}")
 
 
-def _retrieve(year: int, wanted: list[int], target: Path) -> None:
+def _retrieve(year: int, wanted: list[int], hemisphere: Hemisphere, target: Path) -> None:
     with needs_extra("fetch", "data.era5"):
         import cdsapi
-    request = {**_REQUEST, "year": [str(year)], "month": [f"{months.calendar(month):02d}" for month in wanted]}
+    south, north = sorted(hemisphere.sign * latitude for latitude in (LOWEST_LATITUDE, 90))
+    dates = {"year": [str(year)], "month": [f"{months.calendar(month):02d}" for month in wanted]}
+    request = {**_REQUEST, **dates, "area": [north, -180, south, 180]}
     try:
         client = cdsapi.Client(quiet=True, progress=False, retry_max=MOST_TRIES, sleep_max=PAUSE)
         client.retrieve(DATASET, request, str(target))
@@ -101,7 +103,7 @@ def _remedy(error: Exception) -> str:
     return "Try again later, or from a machine with internet access; the years that have arrived are kept"
 
 
-def _whole_months(folder: Path) -> dict[int, MonthFields]:
-    fields = [field for path in sorted(folder.glob("*.nc")) for field in era5.scan_file(path)]
+def _whole_months(folder: Path, hemisphere: Hemisphere) -> dict[int, MonthFields]:
+    fields = [field for path in sorted(folder.glob("*.nc")) for field in era5.scan_file(path, hemisphere)]
     found = by_month(fields) if fields else {}
     return {month: own for month, own in found.items() if len(own.recipes) == len(ICE_PREDICTORS)}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ice.core.errors import InputError, reading
+from ice.core.grids.polar import NORTH, Hemisphere
 from ice.sources.era5 import grib, netcdf
 from ice.sources.era5.fields import Field
 
@@ -16,19 +17,20 @@ MOST_UNPACKED_BYTES = 2**38  # the Data Store sends at most some tens of GB for 
 _ZIP, _GRIB = b"PK\x03\x04", b"GRIB"
 
 
-def scan_files(paths: list[Path], scratch: Path) -> list[Field]:
-    """Find the variables that some gridded files hold, without reading their maps.
+def scan_files(paths: list[Path], scratch: Path, hemisphere: Hemisphere = NORTH) -> list[Field]:
+    """Find the variables that some gridded files hold for a hemisphere, without reading their maps.
 
     Zip files are unpacked under `scratch`, which must last for as long as the fields are read.
     """
-    return [field for path in paths for field in (_scan_zip(path, scratch) if _is(_ZIP, path) else scan_file(path))]
+    found = (_scan_zip(path, scratch, hemisphere) if _is(_ZIP, path) else scan_file(path, hemisphere) for path in paths)
+    return [field for own in found for field in own]
 
 
-def scan_file(path: Path) -> list[Field]:
+def scan_file(path: Path, hemisphere: Hemisphere = NORTH) -> list[Field]:
     """Find the variables of one NetCDF or GRIB file or Zarr store. The Data Store saves any format under any name."""
     if _is(_ZIP, path):
         raise InputError(path, "is a zip file", "Unzip it")
-    return grib.scan(path) if _is(_GRIB, path) else netcdf.scan(path)
+    return grib.scan(path, hemisphere) if _is(_GRIB, path) else netcdf.scan(path, hemisphere)
 
 
 def _is(signature: bytes, path: Path) -> bool:
@@ -38,7 +40,7 @@ def _is(signature: bytes, path: Path) -> bool:
         return file.read(len(signature)) == signature
 
 
-def _scan_zip(path: Path, scratch: Path) -> list[Field]:
+def _scan_zip(path: Path, scratch: Path, hemisphere: Hemisphere) -> list[Field]:
     if not zipfile.is_zipfile(path):
         raise InputError(path, "is a truncated zip file", "Download it again")
     scratch.mkdir(parents=True, exist_ok=True)
@@ -55,6 +57,6 @@ def _scan_zip(path: Path, scratch: Path) -> list[Field]:
             raise InputError(path, f"is a zip file of over {MOST_UNPACKED_BYTES // 2**30} GiB", "Unzip it")
         unpacked = [Path(archive.extract(member, folder)) for member in members]
     try:
-        return [replace(field, path=path) for member in unpacked for field in scan_file(member)]
+        return [replace(field, path=path) for member in unpacked for field in scan_file(member, hemisphere)]
     except InputError as error:
         raise InputError(f"{path}: {Path(error.where).name}", error.fault, error.remedy) from error

@@ -15,9 +15,10 @@ from ice.core.errors import InputError
 from ice.core.units import DAY, HOUR
 from ice.sources.era5 import units
 from ice.sources.era5.claims import Claim
-from ice.sources.era5.fields import arctic_mean
+from ice.sources.era5.fields import polar_mean
 from ice.sources.era5.months import Sampling, Steps
 from ice.sources.era5.names import PARAMETERS
+from ice.sources.era5.plausibility import over
 
 
 class _Layout(NamedTuple):
@@ -62,16 +63,18 @@ def _step_seconds(steps: Steps) -> float:
 
 
 def _fitting_periods(alike: list[tuple[Steps, Claim]]) -> list[float]:
-    """Find which of an hour and a day give a plausible Arctic mean.
+    """Find which of an hour and a day give a plausible polar mean.
 
     In a variable's own season only one can, so those months are read first, and one map is usually enough.
     """
-    plausible = PARAMETERS[alike[0][1].field.name].plausible
-    assert plausible is not None
+    first = alike[0][1].field
+    variable = PARAMETERS[first.name].plausible
+    assert variable is not None
+    plausible = over(variable, first.hemisphere)
     one_of_each = {months.calendar(steps.month): (steps.month, claim) for steps, claim in alike}
     for month, (field, step) in sorted(one_of_each.values(), key=lambda own: -plausible.mean_range(own[0])[0]):
         (values,) = field.read([step])
-        amount = arctic_mean(values, field.grid) * units.to_ours(field, month)[0]
+        amount = polar_mean(values, field) * units.to_ours(field, month)[0]
         fitting = [seconds for seconds in (HOUR, DAY) if plausible.is_plausible(amount / seconds, month)]
         if len(fitting) < 2:
             break

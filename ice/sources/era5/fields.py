@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ice.core.grids.polar import POLAR_LATITUDE, Hemisphere
 from ice.core.grids.space import Grid
 from ice.sources.io.time_axis import Period
 
-SOUTHERNMOST = 28.0  # degrees: the polar grid's corners reach 31°N, so no row further south is read
+LOWEST_LATITUDE = 28.0  # the polar grids' corners reach 31°N and 39°S, so no row nearer the equator is read
 
 
 def _never(step: int) -> bool:
@@ -27,6 +28,7 @@ class Field:
     times: np.ndarray  # datetime64, one for each step; NaT for a mean of part of a month
     read: Callable[[Sequence[int]], Iterator[np.ndarray]]  # the (lat, lon) maps of these steps, on `grid`
     _: KW_ONLY
+    hemisphere: Hemisphere  # whose rows `grid` has, if the file has any of them
     period: Period = Period.UNKNOWN  # of a step, as far as this file alone shows
     snapshots: bool = False  # its steps are single hours, or nothing shows them to be means
     averages_hours: bool = False  # it seems to have been made from the hourly product
@@ -37,16 +39,18 @@ class Field:
     suits_threads: bool = False  # it is read without the NetCDF or GRIB library, which serve one thread at a time
 
 
-def arctic_mean(values: np.ndarray, grid: Grid) -> float:
-    """Estimate a map's area mean north of 60°N from some of its columns, skipping NaN."""
-    rows = grid.lat >= min(60, grid.lat[-1])
+def polar_mean(values: np.ndarray, field: Field) -> float:
+    """Estimate the area mean of one of a field's maps poleward of 60° from some of its columns, skipping NaN."""
+    grid = field.grid
+    poleward = field.hemisphere.sign * grid.lat
+    rows = poleward >= min(POLAR_LATITUDE, poleward.max())
     sample = values[rows, :: 1 + grid.lon.size // 200]
     weights = np.cos(np.deg2rad(grid.lat[rows]))[:, None] * ~np.isnan(sample)
     return float(np.nansum(sample * weights) / weights.sum()) if weights.any() else np.nan
 
 
-def northern_rows(lat: np.ndarray) -> slice:
-    """The rows that interpolation to the polar grid can need. Latitudes ascend or descend."""
+def polar_rows(hemisphere: Hemisphere, lat: np.ndarray) -> slice:
+    """The rows that interpolation to a hemisphere's polar grid can need. Latitudes ascend or descend."""
     spacing = abs(np.diff(lat)).max(initial=0)
-    rows = np.flatnonzero(lat >= SOUTHERNMOST - spacing)
+    rows = np.flatnonzero(hemisphere.sign * lat >= LOWEST_LATITUDE - spacing)
     return slice(rows[0], rows[-1] + 1) if rows.size else slice(None)

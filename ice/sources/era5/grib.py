@@ -11,9 +11,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ice.core.errors import InputError, UnreadableError, needs_extra, reading
+from ice.core.grids.polar import Hemisphere
 from ice.core.grids.regrid import standard_order, wrap
 from ice.core.grids.space import Grid
-from ice.sources.era5.fields import Field, northern_rows
+from ice.sources.era5.fields import Field, polar_rows
 from ice.sources.era5.names import short_name
 from ice.sources.io.time_axis import LONGEST_MONTH, SHORTEST_MONTH, Period
 
@@ -29,7 +30,7 @@ class _Message(NamedTuple):
     preliminary: bool
 
 
-def scan(path: Path) -> list[Field]:
+def scan(path: Path, hemisphere: Hemisphere) -> list[Field]:
     found, layouts = defaultdict(list), {}
     with _opened(path) as (eccodes, file):
         while message := eccodes.codes_grib_new_from_file(file):
@@ -52,7 +53,8 @@ def scan(path: Path) -> list[Field]:
     if not found:
         raise InputError(path, "holds no GRIB message", "Download it again")
     return [
-        _field(path, name, units, stream, *layouts[grid], own) for (name, units, grid, stream), own in found.items()
+        _field(path, hemisphere, name, units, stream, *layouts[grid], own)
+        for (name, units, grid, stream), own in found.items()
     ]
 
 
@@ -70,11 +72,18 @@ def _month(date: int, path: Path) -> np.datetime64:
 
 
 def _field(
-    path: Path, name: str, units: str, stream: str, lat: np.ndarray, lon: np.ndarray, messages: list[_Message]
+    path: Path,
+    hemisphere: Hemisphere,
+    name: str,
+    units: str,
+    stream: str,
+    lat: np.ndarray,
+    lon: np.ndarray,
+    messages: list[_Message],
 ) -> Field:
     lowest = max(message.level for message in messages)
     messages = [message for message in messages if message.level == lowest]
-    kept = np.arange(lat.size)[northern_rows(lat)]
+    kept = np.arange(lat.size)[polar_rows(hemisphere, lat)]
     rows, columns = standard_order(lat[kept], lon)
     offsets = np.array([message.offset for message in messages])
     times = np.array([message.stamp for message in messages], "datetime64[m]")
@@ -88,6 +97,7 @@ def _field(
         Grid(lat[kept[rows]], wrap(lon)[columns]),
         times,
         functools.partial(_read, path, offsets, kept[rows], columns, lon.size),
+        hemisphere=hemisphere,
         period=_period(times, stream, path),
         snapshots=is_unproven,
         level=lowest or None,

@@ -10,9 +10,10 @@ import netCDF4
 import numpy as np
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import Hemisphere
 from ice.core.units import DAY, HOUR
 from ice.sources.averaging import last_statistic, read_axis_of_monthly_product
-from ice.sources.era5.fields import Field, northern_rows
+from ice.sources.era5.fields import Field, polar_rows
 from ice.sources.era5.names import PARAMETERS, short_name
 from ice.sources.io.chunks import StoredMaps
 from ice.sources.io.netcdf import Axes, attribute, find_axis, floats, opened
@@ -24,20 +25,20 @@ _PRELIMINARY = "5"  # the `expver` of ERA5T
 _USE_FINER = "Use monthly means, or finer steps"
 
 
-def scan(path: Path) -> list[Field]:
+def scan(path: Path, hemisphere: Hemisphere) -> list[Field]:
     with opened(path) as file:
         variables = [
             variable
             for name, variable in file.variables.items()
             if variable.ndim >= (2 if short_name(name) in PARAMETERS else 3) and not name.endswith(("bnds", "bounds"))
         ]
-        fields = [_field(file, variable, path) for variable in variables]
+        fields = [_field(file, variable, path, hemisphere) for variable in variables]
     if not fields:
         raise InputError(path, "has no variable over time, latitude and longitude", "Leave it out of data.era5")
     return fields
 
 
-def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Field:
+def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path, hemisphere: Hemisphere) -> Field:
     name = short_name(variable.name) if getattr(variable, "table", 128) == 128 else variable.name
     time = _time(file, variable, path)
     as_issued = _is_as_issued(file, variable, time)
@@ -49,7 +50,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
     step_type = getattr(variable, "GRIB_stepType", "")
     is_monthly_product = step_type.startswith("avg") or re.search("moda|mnth", attribute(file, "history"))
 
-    axes = Axes(file, variable, path, northern_rows)
+    axes = Axes(file, variable, path, functools.partial(polar_rows, hemisphere))
     index, level = _index(file, variable, path, (*time.dimensions, *axes.names))
     index |= dict(zip(axes.names, (axes.kept_rows, slice(None)), strict=True))
     versions = np.argsort(file["expver"][:]).tolist() if "expver" in variable.dimensions else [0]
@@ -67,6 +68,7 @@ def _field(file: netCDF4.Dataset, variable: netCDF4.Variable, path: Path) -> Fie
         axes.grid,
         _times(axis),
         read,
+        hemisphere=hemisphere,
         period=Period.HOURS if "mnth" in attribute(file, "history") and as_issued else _period(axis),
         snapshots=as_issued and not is_monthly_product and step_type in ("instant", "accum"),
         averages_hours=step_type == "accum" or axis.averaged_from is Period.HOURS,

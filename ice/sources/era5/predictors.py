@@ -11,22 +11,22 @@ from scipy import sparse
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids.polar import polar_grid
-from ice.core.grids.regrid import CoverageError, bilinear, fill_from_nearest, mean_of_known
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere
+from ice.core.grids.regrid import CoverageError, bilinear_from_pole, fill_from_nearest, mean_of_known
 from ice.core.grids.space import Grid
 from ice.core.variables import DEW_POINT, ICE_PREDICTORS, PRECIPITATION, Variable
 from ice.sources.era5 import units
 from ice.sources.era5.accumulation import set_accumulation_periods
-from ice.sources.era5.fields import Field, arctic_mean
+from ice.sources.era5.fields import Field, polar_mean
 from ice.sources.era5.months import Sampling, Steps, mean_of, steps_by_month
 from ice.sources.era5.names import PARAMETERS
+from ice.sources.era5.plausibility import over
 
 log = logging.getLogger(__name__)
 
-ARCTIC_CIRCLE = 66.6
+LEAST_COVER = {NORTH: 66.6, SOUTH: 60.0}  # files must reach from the pole to this latitude
 MOST_SEA_AS_LAND = 0.5
 Recipe = tuple[Steps, ...]  # the steps of the one or two variables that give a predictor
-_ARCTIC = Grid(np.array([ARCTIC_CIRCLE, 90]), np.arange(360.0))
 
 
 def specific_humidity(dew_point: np.ndarray, pressure: np.ndarray) -> np.ndarray:
@@ -76,7 +76,7 @@ class MonthFields:
         return any(claim.field.is_preliminary(claim.step) for claim in claims)
 
     def read(self, x: np.ndarray, y: np.ndarray, ocean: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        """Each predictor over (y, x). It is NaN south of the files' edge, and `tos` is NaN on land."""
+        """Each predictor over (y, x). It is NaN beyond the files' edge, and `tos` is NaN on land."""
         mean = functools.cache(lambda steps: mean_of(steps.maps()))
         for name, recipe in self.recipes.items():
             first, field = recipe[0], recipe[0].fields[0]
@@ -96,15 +96,16 @@ class MonthFields:
             yield name, on_polar_grid
 
     def _check_mean(self, variable: Variable, values: np.ndarray, field: Field) -> None:
-        area_mean = arctic_mean(values, field.grid)
+        area_mean = polar_mean(values, field)
         if not np.isnan(area_mean):  # a blank map is refused for what it is, later
             rounded = area_mean if area_mean < -1 else max(area_mean, 0)  # packing takes a zero just below 0
-            variable.check_mean(rounded, field.path, self.month, units.remedy(field))
+            over(variable, field.hemisphere).check_mean(rounded, field.path, self.month, units.remedy(field))
 
     def _on_polar_grid(
         self, name: str, values: np.ndarray, field: Field, x: np.ndarray, y: np.ndarray, ocean: np.ndarray
     ) -> np.ndarray:
-        weights, covered = _weights(*(axis.astype(float).tobytes() for axis in (field.grid.lat, field.grid.lon, x, y)))
+        axes = (axis.astype(float).tobytes() for axis in (field.grid.lat, field.grid.lon, x, y))
+        weights, covered = _weights(field.hemisphere, *axes)
         values = mean_of_known(weights, values.astype(np.float32, copy=False).ravel()).reshape(ocean.shape)
         wanted = covered & ocean if name == "tos" else covered
         if np.count_nonzero(np.isnan(values) & wanted) > (name == "tos") * MOST_SEA_AS_LAND * np.count_nonzero(wanted):
@@ -118,15 +119,12 @@ class MonthFields:
         return values
 
 
-def by_month(fields: list[Field]) -> dict[int, MonthFields]:
-    """Find the predictors that each month has in full. Files that do not cover the Arctic are refused."""
-    by_name, onto_arctic = defaultdict(list), functools.cache(lambda grid: grid.onto(_ARCTIC))
+def by_month(fields: list[Field], maps: object = "the ice") -> dict[int, MonthFields]:
+    """Find the predictors that each month has in full. Files that do not cover the ice of the `maps` are refused."""
+    for field in {field.grid: field for field in reversed(fields)}.values():
+        _check_cover(field, maps)
+    by_name = defaultdict(list)
     for field in fields:
-        try:
-            onto_arctic(field.grid)
-        except CoverageError as error:
-            remedy = "Download all longitudes, from 90°N to 30°N or at least to the Arctic Circle"
-            raise InputError(field.path, f"does not cover the Arctic: {error}", remedy) from None
         by_name[field.name].append(field)
 
     if levels := [field.level for field in by_name.get("q", ()) if field.level]:
@@ -144,6 +142,16 @@ def by_month(fields: list[Field]) -> dict[int, MonthFields]:
     whole = {month: MonthFields(month, own) for month, own in sorted(found.items())}
     _name_the_unused(fields, whole)
     return whole
+
+
+def _check_cover(field: Field, maps: object) -> None:
+    hemisphere, least = field.hemisphere, LEAST_COVER[field.hemisphere]
+    try:
+        field.grid.onto(Grid(np.sort(hemisphere.sign * np.array([least, 90])), np.arange(360.0)))
+    except CoverageError as error:
+        fault = f"does not cover the {hemisphere.region}, where {maps} is: {error}"
+        remedy = "Download all longitudes, from 90°{0} to 30°{0} or at least to {1:g}°{0}"
+        raise InputError(field.path, fault, remedy.format(hemisphere.letter, least)) from None
 
 
 def _one_kind_throughout(predictor: str, steps: dict[str, dict[int, Steps]]) -> dict[int, Recipe]:
@@ -209,9 +217,9 @@ def _on_one_grid(recipe: Recipe) -> Recipe:
 
 
 @functools.lru_cache(maxsize=4)
-def _weights(*axes: bytes) -> tuple[sparse.csr_array, np.ndarray]:
+def _weights(hemisphere: Hemisphere, *axes: bytes) -> tuple[sparse.csr_array, np.ndarray]:
     """The interpolation from (lat, lon) to the polar grid's (x, y), and the cells that it reaches."""
     lat, lon, x, y = map(np.frombuffer, axes)
-    grid = polar_grid(x, y)
-    to_lat = grid.lat.to_numpy()
-    return bilinear(lat, lon, to_lat.clip(min=lat[0]), grid.lon.to_numpy()).astype(np.float32), to_lat >= lat[0]
+    grid = hemisphere.grid(x, y)
+    weights, covered = bilinear_from_pole(lat, lon, grid.lat.to_numpy(), grid.lon.to_numpy())
+    return weights.astype(np.float32), covered

@@ -9,8 +9,11 @@ import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere
 from ice.core.units import conversion, converts
 from ice.core.variables import ICE_PREDICTORS
+from ice.sources.era5.plausibility import over
+from ice.sources.hemispheres import Located
 from ice.sources.io.tables import Table
 
 log = logging.getLogger(__name__)
@@ -36,12 +39,15 @@ _COLUMNS = {
 # Units that a column may have without saying so, as no value is plausible in two of them.
 _EVIDENT_UNITS = {"ps": ("Pa", "hPa"), "huss": ("1", "g kg-1"), "tas": ("K", "degC"), "tos": ("K", "degC")}
 _DATE_COLUMNS = ("date", "time", "valid_time")
+_HIGH_IN_SUMMER = ("rsds", "tas", "rlds", "huss", "tos")
+_ARCTIC_ICE = Located("the ice", NORTH)
 
 
-def read_area_means(path: Path) -> pd.DataFrame:
+def read_area_means(path: Path, maps: Located = _ARCTIC_ICE) -> pd.DataFrame:
     """Read a column for each predictor that the table has, in our units, by month number. Missing values are NaN.
 
-    Units may stand after a column's name, as in `t2m (°C)`, or in a row under the header.
+    Units may stand after a column's name, as in `t2m (°C)`, or in a row under the header. A table whose seasons
+    are not those of the `maps` is refused.
     """
     table = Table(path, ["|".join(_DATE_COLUMNS)])
     date_column = next(name for name in _DATE_COLUMNS if name in table.cells)
@@ -49,6 +55,7 @@ def read_area_means(path: Path) -> pd.DataFrame:
     dates = pd.Series(table.months(date_column), table.cells.index)
     if len(dates) > 2 and np.diff(sorted(dates)).min() >= 3:
         raise InputError(path, "has rows that are seasons or years apart", "Give one row for each month")
+    maps.check(path, _hemisphere(table, dates))
     means: dict[str, pd.Series] = {}
     unused = []
     for column in table.cells.columns.drop(date_column):
@@ -58,9 +65,8 @@ def read_area_means(path: Path) -> pd.DataFrame:
             continue
         name, usual = _COLUMNS[known]
         stated = stated or row_of_units.get(column, "")
-        values = _in_our_units(
-            table, column, name, [stated] if stated else [usual, *_EVIDENT_UNITS.get(name, ())], dates
-        )
+        units = [stated] if stated else [usual, *_EVIDENT_UNITS.get(name, ())]
+        values = _in_our_units(table, column, name, units, dates, maps.hemisphere)
         if not np.allclose(means.setdefault(name, values), values, rtol=1e-4, atol=0, equal_nan=True):
             raise InputError(path, f"gives {ICE_PREDICTORS[name].long_name} in two columns that differ", "Keep one")
     if not means:
@@ -72,6 +78,17 @@ def read_area_means(path: Path) -> pd.DataFrame:
         )
     in_order = {name: means[name] for name in ICE_PREDICTORS if name in means}
     return pd.DataFrame(in_order).set_axis(dates.tolist()).sort_index()
+
+
+def _hemisphere(table: Table, dates: pd.Series) -> Hemisphere | None:
+    """Tell a table's hemisphere by whether July or January is the sunnier or warmer, whatever the units."""
+    for column, header in table.headers.items():
+        known, _ = _name_and_units(header)
+        if known and _COLUMNS[known][0] in _HIGH_IN_SUMMER:
+            means = table.measurements(column).groupby(dates.map(months.calendar)).mean().reindex([1, 7])
+            if means.nunique() == 2:
+                return NORTH if means.idxmax() == 7 else SOUTH
+    return None
 
 
 def _take_row_of_units(table: Table, date_column: str) -> dict[str, str]:
@@ -94,9 +111,11 @@ def _name_and_units(header: str) -> tuple[str | None, str]:
     return None, ""
 
 
-def _in_our_units(table: Table, column: str, name: str, units: list[str], dates: pd.Series) -> pd.Series:
+def _in_our_units(
+    table: Table, column: str, name: str, units: list[str], dates: pd.Series, hemisphere: Hemisphere
+) -> pd.Series:
     """Convert a column from whichever of `units` makes it plausible, and refuse the first value that is not."""
-    variable, given = ICE_PREDICTORS[name], table.measurements(column)
+    variable, given = over(ICE_PREDICTORS[name], hemisphere), table.measurements(column)
     low, high = np.transpose([variable.mean_range(month) for month in dates])
     lengths = [months.last_day(month).day for month in dates]
     readings = {}
@@ -105,7 +124,7 @@ def _in_our_units(table: Table, column: str, name: str, units: list[str], dates:
         factor, offset = np.transpose([conversion(one, variable.units, where, days) for days in lengths])
         readings[one] = given * factor + offset
     best = max(readings, key=lambda one: readings[one].between(low, high).sum())
-    fault = f"has an implausible magnitude for the Arctic mean of {variable.long_name} in {best}"
+    fault = f"has an implausible magnitude for the {hemisphere.region} mean of {variable.long_name} in {best}"
     remedy = f"Correct the value, or give the units in the header, as in '{column} ({best})'"
     table.refuse(column, given.notna() & ~readings[best].between(low, high), fault, remedy)
     if best != units[0]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import Hemisphere
 from ice.core.units import conversion, converts
 from ice.sources.io import overlap
 from ice.sources.predictors import gridded, table
@@ -30,6 +31,12 @@ class Predictor:
     series: pd.Series | None = None
     steps: dict[int, list[Step]] = field(default_factory=dict)  # where a user's files hold each month's map
     generated: bool = False
+
+    @property
+    def hemispheres(self) -> dict[Path, Hemisphere | None]:
+        """For each file of its maps, the hemisphere that they are confined to, if they are."""
+        variables = dict.fromkeys(step.variable for own in self.steps.values() for step in own)
+        return {one.path: one.grid.hemisphere for one in variables if one.grid}
 
 
 def read_predictors(files: list[Path]) -> list[Predictor]:

@@ -15,6 +15,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import hemisphere_of
 from ice.core.grids.regrid import mean_of_known
 from ice.core.units import conversion
 from ice.sources.io import overlap
@@ -95,12 +96,14 @@ def read_maps(steps: dict[int, list[Step]], grid: xr.Dataset) -> Iterator[tuple[
     positions = defaultdict(list)
     for step in (step for own in steps.values() for step in own):
         positions[step.variable].append(step.position)
-    maps = {}
+    maps, hemisphere = {}, hemisphere_of(grid)
     for variable, own in positions.items():
         assert variable.grid is not None
-        weights = variable.grid.weights(grid.x.to_numpy(), grid.y.to_numpy())
+        weights = variable.grid.weights(hemisphere, grid.x.to_numpy(), grid.y.to_numpy())
         if not weights.nnz:
-            fault = f"has {variable.name} on a grid that does not reach the grid of the ice"
+            fault = (
+                f"has {variable.name} on a grid that does not reach the {hemisphere.region} grid of data.concentration"
+            )
             raise InputError(variable.path, fault, "Give its area mean as a series")
         is_beyond = np.diff(weights.indptr) == 0
         for position, values in zip(sorted(own), variable.read(sorted(own)), strict=True):

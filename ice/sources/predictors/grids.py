@@ -9,8 +9,8 @@ import pyproj
 import xxhash
 from scipy import sparse, spatial
 
-from ice.core.grids.polar import CRS, polar_grid
-from ice.core.grids.regrid import CoverageError, bilinear, standard_order, wrap
+from ice.core.grids.polar import NORTH, SOUTH, Hemisphere
+from ice.core.grids.regrid import CoverageError, bilinear_from_pole, standard_order, wrap
 
 LONGEST_EDGE = 1.5  # cell diagonals. A triangle with a longer edge bridges a hole in the grid, or a bay in its outline
 
@@ -30,9 +30,14 @@ class SourceGrid:
             SourceGrid(f"{lat.shape} {xxhash.xxh3_64_hexdigest(lat.tobytes() + lon.tobytes())}", lat, lon)
         )
 
-    def weights(self, x: np.ndarray, y: np.ndarray) -> sparse.csr_array:
+    @property
+    def hemisphere(self) -> Hemisphere | None:
+        """The hemisphere that holds all the cells, if one does."""
+        return NORTH if np.nanmin(self.lat) >= 0 else SOUTH if np.nanmax(self.lat) <= 0 else None
+
+    def weights(self, hemisphere: Hemisphere, x: np.ndarray, y: np.ndarray) -> sparse.csr_array:
         """Return weights of shape (cube's cell, field's cell). A cell that the field does not reach has none."""
-        return _weights(self, tuple(x), tuple(y))
+        return _weights(self, hemisphere, tuple(x), tuple(y))
 
 
 @functools.lru_cache(maxsize=8)
@@ -41,28 +46,31 @@ def _first_copy(grid: SourceGrid) -> SourceGrid:
 
 
 @functools.lru_cache(maxsize=8)
-def _weights(grid: SourceGrid, x: tuple[float, ...], y: tuple[float, ...]) -> sparse.csr_array:
+def _weights(grid: SourceGrid, hemisphere: Hemisphere, x: tuple[float, ...], y: tuple[float, ...]) -> sparse.csr_array:
     lat, lon = grid.lat, grid.lon
     if lat.ndim == 1:
-        target = polar_grid(np.array(x), np.array(y))
+        target = hemisphere.grid(np.array(x), np.array(y))
         with suppress(CoverageError):
             return _from_axes(lat, lon, target.lat.to_numpy().ravel(), target.lon.to_numpy().ravel())
         lon, lat = np.meshgrid(lon, lat)
-    return _from_triangles(lat, lon, np.array(x), np.array(y))
+    return _from_triangles(lat, lon, hemisphere, np.array(x), np.array(y))
 
 
 def _from_axes(lat: np.ndarray, lon: np.ndarray, to_lat: np.ndarray, to_lon: np.ndarray) -> sparse.csr_array:
     """Interpolate bilinearly from a latitude-longitude grid that circles the pole."""
     rows, columns = standard_order(lat, lon)
-    ordered = bilinear(lat[rows], wrap(lon)[columns], to_lat.clip(min=lat.min()), to_lon).tocoo()
+    weights, is_reached = bilinear_from_pole(lat[rows], wrap(lon)[columns], to_lat, to_lon)
+    ordered = weights.tocoo()
     cells = (rows[:, None] * lon.size + columns).ravel()  # where each cell in standard order lies in the file
-    values = ordered.data * (to_lat >= lat.min())[ordered.row]
+    values = ordered.data * is_reached[ordered.row]
     return _matrix(values, ordered.row, cells[ordered.col], (to_lat.size, lat.size * lon.size))
 
 
-def _from_triangles(lat: np.ndarray, lon: np.ndarray, x: np.ndarray, y: np.ndarray) -> sparse.csr_array:
+def _from_triangles(
+    lat: np.ndarray, lon: np.ndarray, hemisphere: Hemisphere, x: np.ndarray, y: np.ndarray
+) -> sparse.csr_array:
     """Interpolate linearly within the Delaunay triangles of the cells' centres, in the plane of the cube's grid."""
-    centres = np.stack(pyproj.Proj(CRS)(lon, lat), axis=-1)  # (row, column, 2)
+    centres = np.stack(pyproj.Proj(hemisphere.crs)(lon, lat), axis=-1)  # (row, column, 2)
     centres[~np.isfinite(centres)] = np.nan
     diagonals = _diagonals(centres).ravel()
     centres = centres.reshape(-1, 2)

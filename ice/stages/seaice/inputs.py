@@ -11,6 +11,7 @@ import pandas as pd
 from ice.core.drafts import remove
 from ice.core.errors import InputError
 from ice.core.files import find_files
+from ice.core.grids.polar import hemisphere_of
 from ice.core.runtime.machine import available_cpus
 from ice.core.store import Store, fingerprint, signatures
 from ice.core.variables import ICE_PREDICTORS
@@ -25,6 +26,7 @@ from ice.seaice.settings import Prepare
 from ice.sources import concentration, era5, extent_index, predictors
 from ice.sources.era5.predictors import MonthFields, by_month
 from ice.sources.era5.table import read_area_means
+from ice.sources.hemispheres import Located, one_hemisphere
 from ice.sources.predictors import Predictor
 from ice.stages.seaice.series import read_series, record_without_maps
 from ice.stages.workspace.results import require
@@ -61,22 +63,24 @@ class Files:
     def scan(self, scratch: Path) -> CubeInputs:
         """Find what the files hold, without reading their maps. Zip files are unpacked under `scratch`."""
         maps = concentration.scan_concentration(self.concentration)
-        index = extent_index.read_extent_index(self.index) if self.index else None
-        fields, offered = self._scan_era5(scratch)
+        ice = concentration.located(next(iter(maps.values())).observations[0])
+        index, own = extent_index.read_index(self.index), predictors.read_predictors(self.predictors)
+        one_hemisphere([ice, *(file for one in (index, *own) for file in one.hemispheres.items())])
+        fields, offered = self._scan_era5(scratch, ice)
         usable = [one for one in offered if not one.months.isdisjoint(maps)]
         if self.era5 and not usable:
             raise InputError("data.era5", "has none of the months that have concentration", "Give it the same years")
-        return CubeInputs(maps, index, fields, usable, predictors.read_predictors(self.predictors))
+        return CubeInputs(maps, index.monthly if self.index else None, fields, usable, own)
 
-    def _scan_era5(self, scratch: Path) -> tuple[dict[int, MonthFields], list[Predictor]]:
+    def _scan_era5(self, scratch: Path, ice: Located) -> tuple[dict[int, MonthFields], list[Predictor]]:
         """Return ERA5's fields by month, and its predictors in the paper's order."""
         tables = [path for path in self.era5 if path.suffix.lower() == era5.TABLE_SUFFIX]
         if tables and len(self.era5) > 1:
             fault = "is a table of area means beside other ERA5 files"
             raise InputError(tables[0], fault, "Name the one table, or the gridded files")
-        means = read_area_means(tables[0]) if tables else pd.DataFrame()
-        fields = [] if tables else era5.scan_files(self.era5, scratch)
-        monthly = by_month(fields) if fields else {}
+        means = read_area_means(tables[0], ice) if tables else pd.DataFrame()
+        fields = [] if tables else era5.scan_files(self.era5, scratch, ice.hemisphere)
+        monthly = by_month(fields, ice.source) if fields else {}
         generated = any(field.generated for field in fields)
         found = []
         for name, variable in ICE_PREDICTORS.items():
@@ -127,4 +131,4 @@ def current_record(data: Data, store: Store) -> Record:
     if not cube.observed.any():
         fault = f"has no whole month: its data end on {max(cube.last_day.to_numpy())}"
         raise InputError("data.concentration", fault, "Add monthly files, or the daily files of whole months")
-    return Record(cube, read_series(data))
+    return Record(cube, read_series(data, Located(files.concentration[0], hemisphere_of(cube))))

@@ -15,7 +15,7 @@ from ice.seaice.outlook.backtest import SEPTEMBER, Results, coming_september, ma
 from ice.seaice.outlook.cases import FEWEST_YEARS, OLDEST_ICE
 from ice.seaice.outlook.fields import fitting_years, outlook_fields
 from ice.seaice.record import Record
-from ice.seaice.series import PAN_ARCTIC, Series
+from ice.seaice.series import Series
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import prepare
 from ice.stages.seaice.inputs import current_record
@@ -83,4 +83,4 @@ def _fields(record: Record, results: Results) -> xr.Dataset | None:
     if not past.observed or past.last < months.last_whole(results.start) - 1 or not fitting_years(past, target):
         log.warning("data.concentration ends too long before %s or has too few years for %s", results.start, FIELDS)
         return None
-    return outlook_fields(past, target, results.outlook.set_index("region").extent[PAN_ARCTIC])
+    return outlook_fields(past, target, results.outlook.set_index("region").extent[results.hemisphere.whole])

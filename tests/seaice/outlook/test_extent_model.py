@@ -7,12 +7,13 @@ import pytest
 from scipy import stats
 
 from ice.core import months
+from ice.core.grids.polar import NORTH
 from ice.seaice.agreement import with_edge_at, with_expected_extent
 from ice.seaice.outlook import references
 from ice.seaice.outlook.backtest import half_width
 from ice.seaice.outlook.cases import Cases
 from ice.seaice.outlook.regression import Term, estimate_extent, posterior_mean
-from ice.seaice.series import PAN_ARCTIC, Series, by_month_end
+from ice.seaice.series import Series, by_month_end
 from ice.seaice.verification.extent_scores import extent_scores
 from tests.series_files import generated_seas
 
@@ -23,13 +24,13 @@ MAY_31 = datetime.date(2019, 5, 31)
 @pytest.fixture(scope="module")
 def series():
     extent, area = generated_seas()
-    extent = extent.assign(**{PAN_ARCTIC: extent.sum(axis=1)})
+    extent = extent.assign(**{NORTH.whole: extent.sum(axis=1)})
     volume = area.sum(axis=1).resample("ME").mean().to_frame("volume")
     return Series(extent.resample("ME").mean(), extent, area, volume)
 
 
 def cases(series, start=MAY_31, target=SEPTEMBER):
-    return Cases(series, series, PAN_ARCTIC, start, target)
+    return Cases(series, series, NORTH.whole, start, target)
 
 
 def test_the_posterior_mean_is_ridge_regression_towards_the_prior():
@@ -45,7 +46,7 @@ def test_the_posterior_mean_is_ridge_regression_towards_the_prior():
 
 
 def test_the_monthly_reference_is_a_regression_on_the_year_and_the_last_month(series):
-    extent = series.extent[PAN_ARCTIC]
+    extent = series.extent[NORTH.whole]
     may, september = (extent[extent.index.month == month].to_numpy() for month in (5, 9))
     design = np.column_stack([np.ones(12), np.arange(12), may])
     expected = design[-1] @ np.linalg.lstsq(design[:-1], september[:-1])[0]
@@ -59,7 +60,7 @@ def test_volume_is_used_from_ten_days_after_its_month(series):
 
 def test_an_input_that_ends_early_is_as_early_in_the_fit_or_is_left_out(series):
     late = cases(dataclasses.replace(series, daily_extent=series.daily_extent[:"2019-05-28"])).daily_extent()
-    extent = series.daily_extent[PAN_ARCTIC]
+    extent = series.daily_extent[NORTH.whole]
     np.testing.assert_array_equal(late.extent.values, extent[extent.index.strftime("%m-%d") == "05-28"])
     stale = dataclasses.replace(series, volume=series.volume[:"2018-12-31"])
     without = dataclasses.replace(series, volume=series.volume[:0])
@@ -68,20 +69,20 @@ def test_an_input_that_ends_early_is_as_early_in_the_fit_or_is_left_out(series):
 
 def test_a_start_within_the_month_counts_its_days_so_far(series):
     forecast = estimate_extent(cases(series, datetime.date(2019, 9, 29))).extent
-    assert forecast == pytest.approx(series.extent[PAN_ARCTIC]["2019-09-30"], abs=0.003)
+    assert forecast == pytest.approx(series.extent[NORTH.whole]["2019-09-30"], abs=0.003)
 
 
 def test_a_users_predictor_is_found_although_it_starts_late():
     random = np.random.default_rng(0)
     numbers = np.array(months.of_years((1980, 2019)))
     signal = random.normal(size=len(numbers))
-    extent = by_month_end(pd.DataFrame({PAN_ARCTIC: 8 + np.roll(signal, 4)}, numbers))
+    extent = by_month_end(pd.DataFrame({NORTH.whole: 8 + np.roll(signal, 4)}, numbers))
     predictors = by_month_end(pd.DataFrame({"signal": signal, "constant": 3.0}, numbers))["1985":]
 
     def rmse(series):
         targets = range(months.number(2017, 1), months.number(2019, 12))
         found = [estimate_extent(cases(series, months.last_day(target - 4), target)).extent for target in targets]
-        return np.sqrt(np.mean((found - extent[PAN_ARCTIC]["2017":"2019-11"]) ** 2))
+        return np.sqrt(np.mean((found - extent[NORTH.whole]["2017":"2019-11"]) ** 2))
 
     assert rmse(Series(extent, predictors=predictors)) < 0.4 * rmse(Series(extent))
 
