@@ -18,7 +18,7 @@ from ice.core.runtime.signals import on_stop
 from ice.hpc.slurm import requeue_after
 from ice.hpc.slurm.allocation import settle_environment
 
-app = new_app("Arctic sea-ice forecasts and Greenland melt projections.")
+app = new_app("Polar sea-ice forecasts and Greenland melt projections.")
 app.add_typer(seaice.app, name="seaice")
 app.add_typer(melt.app, name="melt")
 

@@ -6,8 +6,10 @@ import numpy as np
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import hemisphere_of
 from ice.seaice.record import Record
 from ice.sources.concentration.products import are_intercalibrated, leading
+from ice.sources.hemispheres import Located
 
 
 def product_of(record: Record, chosen: Iterable[int]) -> str:
@@ -19,7 +21,8 @@ def product_of(record: Record, chosen: Iterable[int]) -> str:
 
 
 def check_product(fitted: xr.Dataset, record: Record, start: int, name: str) -> None:
-    """Refuse to run a model on another product than it was fitted on, unless the two are intercalibrated."""
+    """Refuse to run a model in the other hemisphere, or on a product that is not intercalibrated with its own."""
+    Located("data.concentration", hemisphere_of(record.cube)).check(name, hemisphere_of(fitted))
     own, given = fitted.attrs.get("product"), product_of(record, [start])
     if own and given and not are_intercalibrated(own, given):
         fault = f"is {given}, but {name} was fitted on {own}, and the two are not known to be intercalibrated"

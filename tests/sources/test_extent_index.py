@@ -3,7 +3,8 @@ import pytest
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.sources.extent_index import read_daily_extent, read_extent_index
+from ice.core.grids.polar import SOUTH
+from ice.sources.extent_index import read_daily_extent, read_extent_index, read_index
 
 
 def test_the_index_drops_missing_months_and_refuses_two_versions(tmp_path):
@@ -19,8 +20,8 @@ def test_the_index_drops_missing_months_and_refuses_two_versions(tmp_path):
     assert read_extent_index([tmp_path / "a"]).to_dict() == {months.number(1986, 12): 13.22}
     with pytest.raises(InputError, match="Keep one version"):
         read_extent_index([tmp_path / "a", tmp_path / "b"])
-    with pytest.raises(InputError, match="Antarctic"):
-        read_extent_index([tmp_path / "c"])
+    with pytest.raises(InputError, match=r"c: is of the Antarctic, but .*a is of the Arctic"):
+        read_extent_index([tmp_path / "a", tmp_path / "c"])
 
 
 def write_days(path, first, last, lost=None):
@@ -63,5 +64,4 @@ def test_the_real_days_give_the_real_months(real_data, tmp_path):
     assert from_days.index.tolist() == issued.loc[: months.number(2020, 12)].index.tolist()
     assert (from_days - issued).drop(months.number(1987, 8)).abs().max() < 0.0051  # then the sensor changed
     (tmp_path / "renamed.csv").symlink_to(folder / "S_seaice_extent_daily_v3.0.csv")
-    with pytest.raises(InputError, match="Antarctic"):
-        read_daily_extent([tmp_path / "renamed.csv"])
+    assert read_index([tmp_path / "renamed.csv"]).hemispheres == {tmp_path / "renamed.csv": SOUTH}

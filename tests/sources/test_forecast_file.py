@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import NORTH
 from ice.sources.forecast_file import open_forecasts
 
 
@@ -10,16 +11,22 @@ def forecasts(generated_record):
     return generated_record[["siconc"]].isel(time=slice(3)).expand_dims(lead=[1], axis=1)
 
 
-def test_a_code_is_no_extent(tmp_path, forecasts):
-    forecasts.assign(extent=(("time", "lead"), [[5.5], [-9999], [9999]])).to_netcdf(tmp_path / "a.nc")
-    with open_forecasts(tmp_path / "a.nc", forecasts) as found:
-        np.testing.assert_array_equal(found.extent[:, 0], [5.5, np.nan, np.nan])
+@pytest.fixture
+def cube(forecasts):
+    grid = NORTH.grid(forecasts.x.values, forecasts.y.values).assign_coords(time=forecasts.time)
+    return grid.assign(extent=("time", [14.0, 15.0, 15.0]))
 
 
-def test_a_fraction_must_say_that_it_is_one(tmp_path, forecasts):
+def test_a_code_is_no_extent(tmp_path, forecasts, cube):
+    forecasts.assign(extent=(("time", "lead"), [[13.5], [-9999], [9999]])).to_netcdf(tmp_path / "a.nc")
+    with open_forecasts(tmp_path / "a.nc", cube) as found:
+        np.testing.assert_array_equal(found.extent[:, 0], [13.5, np.nan, np.nan])
+
+
+def test_a_fraction_must_say_that_it_is_one(tmp_path, forecasts, cube):
     for name, units in {"a": "1", "b": "%"}.items():
         forecasts.assign(siconc=(forecasts.siconc / 100).assign_attrs(units=units)).to_netcdf(tmp_path / f"{name}.nc")
-    with open_forecasts(tmp_path / "a.nc", forecasts) as found:
+    with open_forecasts(tmp_path / "a.nc", cube) as found:
         assert found.to_percent == 100
-    with pytest.raises(InputError, match="as if it were a fraction"), open_forecasts(tmp_path / "b.nc", forecasts):
+    with pytest.raises(InputError, match="as if it were a fraction"), open_forecasts(tmp_path / "b.nc", cube):
         pass

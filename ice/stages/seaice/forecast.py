@@ -10,6 +10,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import hemisphere_of
 from ice.core.store import Store, content_fingerprint, fingerprint
 from ice.seaice import kinds
 from ice.seaice.forecast_files import issued_forecast
@@ -20,6 +21,7 @@ from ice.seaice.models.stated_extent import WithStatedExtent
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.seaice.variants import Variant
+from ice.sources.hemispheres import Located
 from ice.stages.seaice.fits import make_fits, open_members
 from ice.stages.seaice.training import forecast_fits, forecast_start
 from ice.stages.workspace.results import is_stale
@@ -32,7 +34,7 @@ Models = dict[str, tuple[object, Callable[[], Forecaster]]]
 
 def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> list[Path]:
     start = _checked_start(settings, record)
-    models = _fitted(settings, record, store) if settings.split else _copied(settings, store, start)
+    models = _fitted(settings, record, store) if settings.split else _copied(settings, record, store, start)
     past = record.until_day(_last_day(settings, record, start))
     data, month = past.fingerprint(), months.label(start + 1)
     for name, (model, open_model) in models.items():
@@ -82,21 +84,23 @@ def _fitted(settings: SeaIceSettings, record: Record, store: Store) -> Models:
     }
 
 
-def _copied(settings: SeaIceSettings, store: Store, start: int) -> Models:
+def _copied(settings: SeaIceSettings, record: Record, store: Store, start: int) -> Models:
     leads = settings.leads if "leads" in settings.model_fields_set else None
+    data = Located(settings.data.paths[0], hemisphere_of(record.cube))
     models: Models = {}
     for variant in settings.forecasters:
         folder = store.path(f"models/{variant.name}")
         if not folder.exists():
             raise InputError(folder, "does not exist", "Add a split and run `ice seaice train`, or copy a model there")
         model = content_fingerprint(folder), kinds.portable(variant.kind), kinds.code_digest(variant.kind), leads
-        models[variant.name] = model, functools.partial(_open_copied, folder, variant, leads, start)
+        models[variant.name] = model, functools.partial(_open_copied, folder, variant, leads, start, data)
     return models
 
 
-def _open_copied(folder: Path, variant: Variant, leads: int | None, start: int) -> Forecaster:
+def _open_copied(folder: Path, variant: Variant, leads: int | None, start: int, data: Located) -> Forecaster:
     """Open a model that may have come from anywhere, and check that it is what the settings ask for."""
     forecaster = load_forecaster(folder, variant.kind)
+    data.check(folder, hemisphere_of(forecaster.fitted))
     recipe = forecaster.recipe
     if recipe.name != variant.name:
         raise InputError(folder, f"holds the model {recipe.name}", f"Copy it to models/{recipe.name}, and name that")

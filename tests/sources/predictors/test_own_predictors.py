@@ -108,7 +108,7 @@ def test_files_join_by_month_and_must_agree_where_they_overlap(tmp_path):
         (lambda: on_axes(times=pd.date_range("2001-01-01", periods=40)), "has daily steps"),
         (lambda: on_axes().expand_dims(level=[500, 850]), "over level, latitude, longitude besides time"),
         (lambda: on_axes().drop_vars(["latitude", "longitude"]), "has no latitudes and longitudes"),
-        (lambda: on_axes(lat=np.arange(-5.0, 6)), "does not reach the grid of the ice"),
+        (lambda: on_axes(lat=np.arange(-5.0, 6)), "does not reach the Arctic grid"),
         (lambda: on_axes().isel(time=0, drop=True), "has no time axis"),
     ],
 )
