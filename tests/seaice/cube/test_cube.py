@@ -114,7 +114,9 @@ def test_a_bad_file_is_named_and_the_old_cube_stays(tmp_path, ice, name, change,
 )
 def test_real_bad_files(tmp_path, ice, real_data, name, message):
     files = real_data / "seaice/nsidc0051/nt_200811_f17_v1.1_n.bin", real_data / "seaice/bad" / name
-    status, _, error = ice("seaice", "prepare", settings_for(tmp_path, f"[{files[0]}, {files[1]}]"))
+    status, _, error = ice(
+        "seaice", "prepare", settings_for(tmp_path, ""), f"data.concentration=[{files[0]}, {files[1]}]"
+    )
     assert status == 2
     assert message in error
 
