@@ -7,18 +7,31 @@ month after that is the running month, which is lead 1.
 import datetime
 
 import numpy as np
+import xarray as xr
 
 from ice.core import months
 from ice.seaice.record import Record
 
 MOST_DAYS_OLD = 5  # before the last whole month's end; an older day tells little that the month's mean does not
 ICE = "siconc_filled"
+FITTED_DAYS = "daily_maps"  # an attribute of each fit that starts from days: the number that its record had
 
 
 def latest_day(past: Record) -> datetime.date | None:
     """Find the day that a forecast starts from: the latest in the running month, or else in the few days before it."""
     end = months.last_day(past.last + 1)
     return max(_days_to(past, end, end.day + MOST_DAYS_OLD + 1), default=None)
+
+
+def day_used(fitted: xr.Dataset, past: Record) -> datetime.date:
+    """Give the day on which the maps behind a fit's forecast end. With no daily maps, it is a month's last day."""
+    latest = latest_day(past) if FITTED_DAYS in fitted.attrs else None
+    return max(latest or datetime.date.min, months.last_day(past.last))
+
+
+def is_up_to_date(record: Record, day: datetime.date) -> bool:
+    """Say whether this day or the one before has a map, which is the most that a record of every other day can do."""
+    return bool(_days_to(record, day, 2))
 
 
 def recent_days(past: Record, span: int) -> list[datetime.date]:
@@ -44,6 +57,8 @@ def normal_on(past: Record, day: datetime.date) -> np.ndarray:
     """
     month = months.number(day.year, day.month)
     before = month if day.toordinal() >= middle_of(month) else month - 1
+    if not (past.has_recent_mean(before) and past.has_recent_mean(before + 1)):
+        return past.recent_mean(ICE, month)
     share = (day.toordinal() - middle_of(before)) / (middle_of(before + 1) - middle_of(before))
     return (1 - share) * past.recent_mean(ICE, before) + share * past.recent_mean(ICE, before + 1)
 
@@ -54,12 +69,15 @@ def middle_of(month: int) -> float:
     return last.toordinal() - (last.day - 1) / 2
 
 
-def share_gone(past: Record) -> float:
-    """Give the share of the running month that has gone by at the end of `latest_day`, or 0 if it has no day."""
+def days_gone(past: Record) -> int:
+    """Count the running month's days up to `latest_day`, with a map or without."""
     latest = latest_day(past)
-    if latest is None or latest <= months.last_day(past.last):
-        return 0.0
-    return latest.day / months.last_day(past.last + 1).day
+    return latest.day if latest and latest > months.last_day(past.last) else 0
+
+
+def share_gone(past: Record) -> float:
+    """Give `days_gone` as a share of the running month."""
+    return days_gone(past) / months.last_day(past.last + 1).day
 
 
 def mean_so_far(past: Record) -> np.ndarray:
@@ -67,11 +85,10 @@ def mean_so_far(past: Record) -> np.ndarray:
 
     A day with no map is interpolated between its neighbours. The last whole month's mean counts as one, in mid-month.
     """
-    before, latest = months.last_day(past.last), latest_day(past)
-    gone = range(before.toordinal() + 1, (latest or before).toordinal() + 1)
-    days = recent_days(past, len(gone) + MOST_DAYS_OLD)
-    if not gone:
+    gone = months.last_day(past.last).toordinal() + 1 + np.arange(days_gone(past))
+    if not len(gone):
         return np.zeros_like(past.read(ICE, past.last))
+    days = recent_days(past, len(gone) + MOST_DAYS_OLD)
     knots = [middle_of(past.last), *(day.toordinal() for day in days)]
     of_month, *of_days = (float(np.interp(gone, knots, unit).mean()) for unit in np.eye(len(knots)))
     weighted = (weight * past.read_day(day) for weight, day in zip(of_days, days, strict=True) if weight)

@@ -38,6 +38,7 @@ BUILT_IN = (
         "trend": "ice.seaice.models.baselines:Trend",
         "anomaly_persistence": "ice.seaice.models.baselines:AnomalyPersistence",
         "damped_persistence": "ice.seaice.models.baselines:DampedPersistence",
+        "damped_persistence_daily": "ice.seaice.models.daily_baseline:DampedPersistenceDaily",
         "sarima": "ice.seaice.models.autoregression:Sarima",
         "var": "ice.seaice.models.autoregression:Var",
     }

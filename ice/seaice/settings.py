@@ -1,13 +1,13 @@
 """The settings of the sea-ice job, and their defaults."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import AfterValidator, Field
 
 from ice.core import months
 from ice.core.config.resources import Resources
-from ice.core.config.settings import JobSettings, LastDay, Location, Locations, Section
+from ice.core.config.settings import JobSettings, LastDay, Location, Locations, OneOrMore, Section
 from ice.core.errors import InputError
 from ice.seaice import kinds
 from ice.seaice.data_settings import Data, Fetch
@@ -16,7 +16,11 @@ from ice.seaice.recipe import Recipe, Training
 from ice.seaice.split import Split
 from ice.seaice.variants import Variant, Variants, distinct
 
+if TYPE_CHECKING:
+    from ice.seaice.record import Record  # xarray takes half a second to import
+
 REFERENCE = "damped_persistence"
+DAILY_REFERENCE = "damped_persistence_daily"
 ALWAYS_SCORED = ("persistence", "climatology", "anomaly_persistence", REFERENCE, "damped_anomaly")
 
 
@@ -41,12 +45,15 @@ class Explore(Section):
 class Evaluate(Section):
     others: Locations | None = None
     """Other groups' forecast files, laid out as the hindcasts are, to score with the same masks."""
+    start_days: Annotated[list[Annotated[int, Field(ge=1, le=27)]], OneOrMore] | None = Field(None, examples=[[10, 20]])
+    """Days of the month, from 1 to 27. Forecasts from them, and from the month's last day, are scored in
+    scores_by_start_day.csv. It needs daily maps in the test years, and two leads to reach the next month."""
 
 
 class Forecast(Section):
     start: LastDay | None = None
-    """The last month or day of data to use, such as 2016-05. Maps are used by whole months, so 2016-05-20 starts them
-    from April. Default: the end of the record."""
+    """The last month or day of data to use, such as 2016-05. From a day within a month, such as 2016-05-20, lead 1
+    is that month. Default: the record's last day."""
     refit: bool = True
     """Fit on all data up to the start. With false, the latest fit that `train` made for the test years is used."""
     allow_gaps: bool = False
@@ -71,10 +78,10 @@ class SeaIceSettings(JobSettings):
     """Months that the paper's networks and your own see. Default: 1 for the CNNs, 12 for the ConvLSTMs."""
     forecasters: Annotated[Variants, AfterValidator(distinct)] = _named("unet", REFERENCE, "recent_mean", "trend")
     """Any of unet, cnn, extent_loss_cnn, convlstm, multitask_cnn, multitask_convlstm, persistence, climatology,
-    recent_mean, trend, anomaly_persistence and damped_persistence; for extent alone, extent, damped_anomaly,
-    damped_anomaly_daily, sarima and var; a class of your own, as FILE.py:Class or package.module:Class; or a variant,
-    which is a mapping of name, kind and any of training, window and options. Climatology, the three kinds of
-    persistence and damped_anomaly are always scored."""
+    recent_mean, trend, anomaly_persistence, damped_persistence and damped_persistence_daily; for extent alone, extent,
+    damped_anomaly, damped_anomaly_daily, sarima and var; a class of your own, as FILE.py:Class or package.module:Class;
+    or a variant, which is a mapping of name, kind and any of training, window and options. Climatology, the three kinds
+    of monthly persistence and damped_anomaly are always scored, and with daily maps damped_persistence_daily is too."""
     prepare: Prepare = Prepare()
     training: Training = Training()
     fetch: Fetch = Fetch()
@@ -102,6 +109,11 @@ class SeaIceSettings(JobSettings):
     def variants(self) -> list[Variant]:
         """The forecasters, and the baselines that are always scored beside them."""
         return distinct([*self.forecasters, *_named(*ALWAYS_SCORED)])
+
+    def variants_on(self, record: "Record") -> list[Variant]:
+        """List all that is scored on a record: `variants`, and the daily baseline if it has days by the test's end."""
+        has_days = bool(record.until(months.of_years(self.periods.test)[-1]).days)
+        return distinct([*self.variants, *_named(DAILY_REFERENCE)]) if has_days else self.variants
 
     @property
     def scored(self) -> list[str]:

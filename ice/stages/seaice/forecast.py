@@ -3,6 +3,7 @@
 import datetime
 import functools
 import logging
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ice.core import months
 from ice.core.errors import InputError
 from ice.core.grids.polar import hemisphere_of
 from ice.core.store import Store, content_fingerprint, fingerprint
-from ice.seaice import kinds
+from ice.seaice import days, kinds
 from ice.seaice.forecast_files import issued_forecast
 from ice.seaice.models import load_forecaster
 from ice.seaice.models.extent import SeriesForecaster
@@ -36,6 +37,7 @@ def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> l
     start = _checked_start(settings, record)
     models = _fitted(settings, record, store) if settings.split else _copied(settings, record, store, start)
     past = record.until_day(_last_day(settings, record, start))
+    _tell_of_days(settings, record, past)
     data, month = past.fingerprint(), months.label(start + 1)
     for name, (model, open_model) in models.items():
         result, made_from = f"forecasts/{name}-{month}", fingerprint(name, model, data, settings.forecast.allow_gaps)
@@ -43,6 +45,7 @@ def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> l
             forecaster = open_model()
             _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
             _check_series(forecaster, past)
+            _check_days(forecaster, past)
             _write(issued_forecast(forecaster, past, start), record, store, result, made_from)
     _discard_others(set(models), month, store)
     return [store.path(f"forecasts/{name}-{month}.nc") for name in models]
@@ -61,12 +64,21 @@ def _checked_start(settings: SeaIceSettings, record: Record) -> int:
 
 
 def _last_day(settings: SeaIceSettings, record: Record, start: int) -> datetime.date:
-    """Give the last day of data to use. By default the daily series may run on into the month after the maps."""
+    """Give the last day of data to use. By default, daily maps and series may run on into the next month."""
     if settings.forecast.start:
         return settings.forecast.start
     first, last = months.last_day(start), months.last_day(start + 1) - datetime.timedelta(days=1)
-    days = record.series.daily_extent.index
-    return min(max(first, days[-1].date()), last) if len(days) else first
+    of_series = [day.date() for day in record.series.daily_extent.index[-1:]]
+    return min(max([first, *of_series, *record.days]), last)
+
+
+def _tell_of_days(settings: SeaIceSettings, record: Record, past: Record) -> None:
+    """Say what lead 1 is when it has begun, and warn if the default start has to leave the latest days out."""
+    running = months.label(past.last + 1)
+    if gone := days.days_gone(past):
+        log.info("Lead 1 is %s, which has daily maps to day %d. The next month is lead 2", running, gone)
+    if not settings.forecast.start and len(record.days) > len(past.days):
+        log.warning("The daily maps after %s are not used, as %s is not whole", past.last_day, running)
 
 
 def _fitted(settings: SeaIceSettings, record: Record, store: Store) -> Models:
@@ -141,7 +153,33 @@ def _check_series(forecaster: Forecaster, past: Record) -> None:
         log.warning("%s states its maps' own extent, as that of %s is too short or not up to date", name, source)
 
 
+def _check_days(forecaster: Forecaster, past: Record) -> None:
+    """Say so if a forecaster that has learned from daily maps must start without them, or from old ones."""
+    if not forecaster.fitted.attrs.get(days.FITTED_DAYS) or days.is_up_to_date(past, past.last_day):
+        return
+    latest = days.latest_day(past)
+    instead = f"the map of {latest}" if latest else f"the monthly maps to {months.label(past.last)} alone"
+    name = forecaster.recipe.name
+    log.warning("%s was fitted with daily maps, but has none for %s. It starts from %s", name, past.last_day, instead)
+
+
+def _keep_earlier(result: str, last_day: str, store: Store) -> None:
+    """Keep a forecast whose data end on another day, which is about to be replaced, under a name with that day."""
+    if not store.path(f"{result}.nc").exists() or not store.wrote(f"{result}.nc") or store.is_damaged(f"{result}.nc"):
+        return
+    with xr.open_dataset(store.path(f"{result}.nc")) as earlier:
+        own_day = earlier.attrs.get("last_day_of_data", last_day)  # format 1 did not state it
+    if own_day == last_day:
+        return
+    for name in store.names("forecasts"):
+        stem, _, suffix = name.rpartition(".")
+        if stem == result and store.path(name).exists():
+            with store.writing(f"{result}-from-{own_day}.{suffix}", fingerprint(result, own_day)) as draft:
+                shutil.copyfile(store.path(name), draft)
+
+
 def _write(forecast: xr.Dataset, record: Record, store: Store, result: str, made_from: str) -> None:
+    _keep_earlier(result, forecast.attrs["last_day_of_data"], store)
     if "siconc" in forecast:
         from ice.report.figures import styled_figure  # matplotlib takes a second to import
         from ice.seaice.report import figures
