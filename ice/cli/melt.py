@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ice.cli.common import Overrides, SettingsFile, new_app, show_table
+from ice.core.runtime.imports import import_for_good
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -104,4 +105,6 @@ def _finish(line: str, left_out: "pd.DataFrame", reasons: str = "inventory.csv")
 def _load(file: Path, overrides: list[str] | None) -> "MeltSettings":
     from ice.melt.settings import MeltSettings
 
-    return MeltSettings.load(file, overrides or [])
+    settings = MeltSettings.load(file, overrides or [])
+    import_for_good("ice.stages.melt")  # only now, so that a mistake in the settings is told at once
+    return settings

@@ -181,7 +181,7 @@ class MeltSettings(JobSettings):
     kind = "melt"
 
     workers: int | None = Field(None, ge=1)
-    """Processes that read and project runs. Default: one for each CPU of the job, or one and no Ray for a small job."""
+    """Processes that read and project runs. Default: one for each CPU of the job, with no Ray for a small job."""
     emulator: _EmulatorName | None = Field(None, examples=["greenland"])
     """`greenland`, which comes with ice and gives the ice sheet's mass loss, or a folder of trained models."""
     training: Training | None = Field(None, json_schema_extra=_COMMENTED)

@@ -1,5 +1,6 @@
 """Global warming in each run, and change by warming level."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,6 +36,7 @@ def global_means(dataset: Dataset, with_summer: bool = True) -> np.ndarray:
     years = sorted(set(reader.years(WHOLE_YEAR)).intersection(dataset.years))
     weights, total = maps.space.area_weights(), pd.Series(0.0, years)
 
+    @functools.cache
     def days(season: Sequence[int]) -> np.ndarray:
         return np.array([sum(file.days[position] for file, position in steps) for steps in reader.steps(years, season)])
 

@@ -15,6 +15,10 @@ class Failure:
     reason: str
 
 
+RETRIES = 2  # of an item whose worker died; one that met bad data is not tried again
+KEPT_DYING = Failure(f"its worker died {RETRIES + 1} times")
+
+
 class FanOut(Protocol):
     def __call__(
         self, function: Callable[[Item], Result], items: Mapping[str, Item]

@@ -1,11 +1,18 @@
 """The three ways to be asked to stop: Ctrl-C, SIGTERM, and the SIGUSR1 that Slurm sends before the time limit."""
 
+import ctypes
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+_SET_PARENT_DEATH_SIGNAL = 1  # from prctl.h
+
+
+def die_with_parent() -> None:
+    """Have Linux kill this process when the thread that started it ends, however that happens."""
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def interrupt() -> None:

@@ -5,7 +5,6 @@ on standard output. When its input closes, as it does however the launcher ends,
 it started and no others, keeps their logs, and removes their folder.
 """
 
-import ctypes
 import getpass
 import json
 import os
@@ -35,6 +34,7 @@ from ice.core.runtime.machine import (
     available_memory,
     in_allocation,
 )
+from ice.core.runtime.signals import die_with_parent
 from ice.hpc.network import LOOPBACK, own_endpoint
 from ice.hpc.slurm.allocation import settle_environment
 
@@ -152,9 +152,7 @@ def without_client_server(parameters: Any, _is_head: bool) -> None:
 def _follow_supervisor() -> None:
     """Ray dies with its supervisor. It does not hear SIGTERM, which would end the workers before they have saved."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    if sys.platform == "linux":
-        set_parent_death_signal = 1  # from prctl.h
-        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
+    die_with_parent()
 
 
 def _lives_in(process: psutil.Process, session: int) -> bool:

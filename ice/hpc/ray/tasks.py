@@ -7,12 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ice.core.runtime.fanout import Failure, FanOut, Item, Result, attempt, in_process
+from ice.core.runtime.fanout import KEPT_DYING, RETRIES, Failure, FanOut, Item, Result, attempt, in_process
 from ice.core.runtime.machine import allocated_cpus, available_cpus
 from ice.hpc.ray.launcher import cluster, is_one_machine
 from ice.hpc.ray.layout import Node, live_nodes, task_workers
 
-RETRIES = 2  # of a task whose worker died; a task that met bad data is not tried again
 DIED = object()  # stands for the result of a task whose worker died at every try
 
 
@@ -37,7 +36,7 @@ def task_pool(asked: int | None, logs: Path | None = None, address: str | None =
             if items:
                 task = functools.partial(attempt, function)
                 for name, outcome in as_tasks(task, items, at_once(), num_cpus=1, max_retries=RETRIES):
-                    yield name, Failure(f"its worker died {RETRIES + 1} times") if outcome is DIED else outcome
+                    yield name, KEPT_DYING if outcome is DIED else outcome
 
         yield in_process if asked == 1 and not address else fan_out
 

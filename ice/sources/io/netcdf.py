@@ -1,6 +1,7 @@
 """Small reads through netCDF4, which opens a file several times faster than xarray."""
 
 import itertools
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ from ice.core.runtime import allocator
 from ice.sources.io import truncation
 
 _LIBRARY_LOCK = threading.RLock()  # the NetCDF library crashes if two threads use it at once
+os.register_at_fork(  # or a fork could inherit the lock of a thread that it does not have
+    before=_LIBRARY_LOCK.acquire, after_in_parent=_LIBRARY_LOCK.release, after_in_child=_LIBRARY_LOCK.release
+)
 MOST_STEPS = 1_000_000  # hourly since 1940 is 760,000
 MOST_CELLS = 30_000_000  # in one map; a 0.1° grid has 6.5 million
 
