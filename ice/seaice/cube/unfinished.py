@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,8 @@ from ice.core.drafts import remove
 from ice.seaice.cube import daily
 
 COMPRESSOR = numcodecs.Blosc("lz4", 5, numcodecs.Blosc.SHUFFLE)
+# A block spans several days, which are much alike, so they take under half the room that COMPRESSOR would leave.
+DAILY_COMPRESSOR = numcodecs.Blosc("zstd", 1, numcodecs.Blosc.SHUFFLE, blocksize=2**21)
 
 Row = dict[str, Any]  # one month's values of the variables over time alone
 
@@ -24,6 +26,10 @@ Row = dict[str, Any]  # one month's values of the variables over time alone
 def chunk_name(variable: str, step: int) -> str:
     """Name the file in which version 2 of Zarr keeps one month's map, or the maps of all its days."""
     return f"{variable}/{step}.0.0.0" if variable in daily.MAPS else f"{variable}/{step}.0.0"
+
+
+def _compressor(variable: Hashable) -> numcodecs.Blosc:
+    return DAILY_COMPRESSOR if variable in daily.MAPS else COMPRESSOR
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class UnfinishedCube:
 
     def write_map(self, variable: str, month: int, values: np.ndarray) -> None:
         """Store one chunk. Through Zarr's own writer, `prepare` would take a fifth longer."""
-        self._new_chunk(variable, month).write_bytes(COMPRESSOR.encode(values))
+        self._new_chunk(variable, month).write_bytes(_compressor(variable).encode(values))
 
     def copy_maps(self, cube: Path, step: int, variables: Iterable[str], month: int) -> None:
         """Take a month's chunks from step `step` of another cube."""
@@ -74,7 +80,7 @@ class UnfinishedCube:
 
     def finish(self, cube: xr.Dataset) -> None:
         """Write all but the maps, which `cube` holds as dask arrays that are never computed."""
-        encoding = {name: {"compressors": [COMPRESSOR]} for name in cube if cube[name].ndim >= 3}
+        encoding = {name: {"compressors": [_compressor(name)]} for name in cube if cube[name].ndim >= 3}
         rest = self.folder / "rest.zarr"
         remove(rest)
         cube.to_zarr(rest, compute=False, zarr_format=2, encoding=encoding)
