@@ -100,6 +100,8 @@ def build_cube(inputs: CubeInputs, folder: Path, earlier: Path | None, scheduler
         dataset[name] = ("time", "y", "x"), lazy, attrs
     if digests := {month: row[daily.DIGESTS] for month, row in rows.items() if daily.DIGESTS in row}:
         dataset = daily.with_days(dataset, digests)
+        days = list(daily.digests_by_day(dataset))
+        log.info("There are daily maps for %d days, from %s to %s", len(days), days[0], days[-1])
     cube.finish(dataset.assign_attrs(_attributes(inputs)))
     return cube.path
 

@@ -115,7 +115,8 @@ class MonthSource:
             note(f"{path}: has no ice on day {day}, between days that have much, so that day counts as lost")
             del days[day]
         if not whole_months.has_enough_days(self.month, days):
-            note(f"{self.files[-1]}: {months.label(self.month)} has only {len(days)} days, too few for a mean")
+            if not self.ends_record:  # where the other days are yet to come
+                note(f"{self.files[-1]}: {months.label(self.month)} has only {len(days)} days, too few for a mean")
             return None
         source = f"{' and '.join(sorted({one.dataset for one in used}))}, {len(days)} days"
         return self._described(mean_map(list(days.values())), source, used, days)

@@ -11,6 +11,7 @@ from ice.seaice.cube import open_cube
 from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.settings import SeaIceSettings
 from ice.stages.seaice import explore, prepare
+from ice.synthetic.seaice import days_of
 
 HOLE = np.s_[230:238, 150:158]
 
@@ -136,8 +137,11 @@ def test_days_make_months_and_final_data_win(tmp_path):
     assert cube.pole_hole[1].sum() == 64
 
 
-def test_a_stopped_build_keeps_its_finished_years(seaice_file, monkeypatch):
-    whole, stopped = (SeaIceSettings.load(seaice_file(name)) for name in ("whole", "stopped"))
+def test_a_stopped_build_keeps_its_finished_years(seaice_file, generated_record, monkeypatch):
+    files = [seaice_file(name, data={"concentration": "*.nc"}) for name in ("whole", "stopped")]
+    for file in files:
+        days_of(generated_record, "2005-10-01", "2006-01-31").to_netcdf(file.with_name("days.nc"))
+    whole, stopped = map(SeaIceSettings.load, files)
     write = MonthWriter.__call__
 
     def stop_in_2006(self, inputs):
@@ -149,8 +153,8 @@ def test_a_stopped_build_keeps_its_finished_years(seaice_file, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(MonthWriter, "__call__", stop_in_2006)
         prepare(stopped)
-    purged = sorted(stopped.output.glob(".ice/checkpoints/**/siconc/*"))[0]
-    purged.unlink()
+    for variable in ("siconc", "daily_observed"):
+        sorted(stopped.output.glob(f".ice/checkpoints/**/{variable}/*"))[0].unlink()
     cubes = [xr.open_zarr(prepare(one)).drop_vars("made_from") for one in (whole, stopped)]
     xr.testing.assert_identical(*cubes)
     assert "96 months to read" not in (stopped.output / "ice.log").read_text().splitlines()[-1]
