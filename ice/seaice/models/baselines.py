@@ -1,7 +1,8 @@
 """The simple forecasts that a network has to beat.
 
 All are `normal(target) + share * (observed(start) - normal(start))`, applied alike to each cell and to
-the extent series. They differ in the normal and the share.
+the extent series. They differ in the normal and the share. Each one's chance of ice, and so its ice edge, is
+calibrated as the U-Net's is.
 """
 
 from collections.abc import Iterable
@@ -11,7 +12,8 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 import xarray as xr
 
-from ice.seaice.models.forecaster import Forecaster, Prediction, fit_shared
+from ice.seaice.models.calibrated import CalibratedForecaster
+from ice.seaice.models.forecaster import Prediction, fit_shared
 from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
 
@@ -19,24 +21,25 @@ ICE, EXTENT = "siconc_filled", "extent"
 
 
 def fit_damping(past: Record, name: str, leads: int, chosen: Iterable[int]) -> xr.DataArray:
-    """The least-squares share of the start's anomaly that is left, by target `month` and `lead`."""
+    """Fit the least-squares share of the start's anomaly that is left, by target `month` and `lead`."""
     products, squares = np.zeros((2, 12, leads))
-    earlier: dict[int, np.ndarray] = {}
+    earlier: dict[int, tuple[np.ndarray, float]] = {}  # each start's anomaly, and its sum of squares
     for month in sorted(chosen):
-        anomaly = past.read(name, month) - past.recent_mean(name, month)
-        if np.isnan(anomaly).any():
+        anomaly = np.ravel(past.read(name, month) - past.recent_mean(name, month))
+        own_square = np.einsum("i,i", anomaly, anomaly)
+        if np.isnan(own_square):
             continue
-        earlier = {start: values for start, values in earlier.items() if month - start <= leads}
-        for start, values in earlier.items():
-            products[month % 12, month - start - 1] += (values * anomaly).sum()
-            squares[month % 12, month - start - 1] += (values * values).sum()
-        earlier[month] = anomaly
+        earlier = {start: kept for start, kept in earlier.items() if month - start <= leads}
+        for start, (values, square) in earlier.items():
+            products[month % 12, month - start - 1] += np.einsum("i,i", values, anomaly)
+            squares[month % 12, month - start - 1] += square
+        earlier[month] = anomaly, own_square
     damping = np.divide(products, squares, out=np.zeros_like(products), where=squares > 0)
     return xr.DataArray(damping.clip(0, 1), {"month": range(1, 13), "lead": range(1, leads + 1)})
 
 
 def fit_lines(past: Record, name: str, origin: int) -> xr.DataArray:
-    """For each calendar `month`, a least-squares line: its `term`s are the value in year `origin` and the slope."""
+    """Fit a line for each calendar `month`. Its `term`s are the value in year `origin` and the slope."""
     shape = past.cube[name].shape[1:]
     lines = np.zeros((12, 2, *shape), np.float32)
     for index in range(12):
@@ -54,38 +57,29 @@ def fit_lines(past: Record, name: str, origin: int) -> xr.DataArray:
     )
 
 
-class Baseline(Forecaster):
+class Baseline(CalibratedForecaster):
     """A normal for the target month, plus a share of the start's departure from its own normal."""
 
     normal: ClassVar[Literal["zero", "climatology", "recent", "trend"]]
     share: ClassVar[float | None]  # None: fitted for each calendar month and lead
 
-    def __init__(self, recipe: Recipe, fitted: xr.Dataset, with_maps: bool = True) -> None:
+    def __init__(self, recipe: Recipe, fitted: xr.Dataset) -> None:
         super().__init__(recipe, fitted)
-        self.with_maps = with_maps and bool(fitted.ocean.any())
+        self.with_maps = bool(fitted.ocean.any())
         self.uses_recent_mean = self.normal == "recent"
         self.uses_past_extent = self.share != 0
 
     @classmethod
     def fit(cls, recipe: Recipe, past: Record) -> Self:
-        return cls(recipe, cls._fitted(recipe, past, [ICE, EXTENT] if past.has_maps else [EXTENT]))
-
-    @classmethod
-    def trial(cls, recipe: Recipe, past: Record) -> Self:
-        """Fit the extent alone, which is all that the interval needs. The maps would take a hundred times as long."""
-        return cls(recipe, cls._fitted(recipe, past, [EXTENT]), with_maps=False)
-
-    @classmethod
-    def _fitted(cls, recipe: Recipe, past: Record, names: list[str]) -> xr.Dataset:
         fitted = fit_shared(past)
-        for name in names:
+        for name in [ICE, EXTENT] if past.has_maps else [EXTENT]:
             if cls.normal == "climatology":
                 fitted[f"{name}_climatology"] = past.climatology(name, past.observed)
             if cls.normal == "trend":
                 fitted[f"{name}_line"] = fit_lines(past, name, recipe.next_year)
             if cls.share is None:
                 fitted[f"{name}_damping"] = fit_damping(past, name, recipe.leads, past.observed)
-        return fitted
+        return cls(recipe, fitted)
 
     def predict(self, past: Record) -> Prediction:
         return Prediction(self._predict(past, ICE) if self.with_maps else None, self._predict(past, EXTENT))
@@ -137,13 +131,13 @@ class DampedPersistence(Baseline):
 
 
 class RecentMean(Baseline):
-    """The mean of the previous ten years, whose chance of ice is how often those years had it."""
+    """The mean of the previous ten years. Uncalibrated, its chance of ice is how often those years had it."""
 
     normal, share = "recent", 0.0
 
     def predict(self, past: Record) -> Prediction:
         said = super().predict(past)
-        if not self.with_maps:
+        if not self.with_maps or "calibration" in self.fitted:
             return said
         frequency = [past.recent_frequency(past.last + lead) for lead in range(1, self.recipe.leads + 1)]
         return replace(said, probability=np.stack(frequency))

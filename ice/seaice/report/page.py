@@ -11,8 +11,8 @@ from ice.seaice.record import Record
 from ice.seaice.report import figures
 from ice.seaice.settings import REFERENCE
 from ice.seaice.split import Split
-from ice.seaice.verification.scores import arctic, pooled, score_summary
-from ice.seaice.verification.verifier import ARCTIC
+from ice.seaice.verification.scores import pooled, score_summary, whole_grid
+from ice.seaice.verification.verifier import WHOLE_GRID
 
 
 def report_page(
@@ -31,7 +31,7 @@ def report_page(
     best = first[metric][first.index.isin(hindcasts)].idxmin()
     _answer(page, first, metric, best, list(hindcasts), tables["skill"], record)
 
-    whole, styles = _on_every_case(page, arctic(errors)), figures.line_styles(list(scores.forecaster.unique()))
+    whole, styles = _on_every_case(page, whole_grid(errors)), figures.line_styles(list(scores.forecaster.unique()))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
     if scores.lead.nunique() > 1:
         with page.figure(
@@ -84,8 +84,8 @@ def _regions(page: Page, errors: pd.DataFrame, lead: int, order: list[str]) -> N
         caption = f"RMSE in percentage points at lead {lead}. scores_by_region.csv has every score and lead."
         page.table("regions", of_maps.filter(order).iloc[:, :6].reset_index(), caption)
     of_extent = scores.extent_rmse.dropna().unstack()
-    with_regions = of_extent.loc[:, of_extent.drop(ARCTIC, errors="ignore").notna().any()]
-    best = with_regions.reindex([ARCTIC]).iloc[0].sort_values().index[:6]
+    with_regions = of_extent.loc[:, of_extent.drop(WHOLE_GRID, errors="ignore").notna().any()]
+    best = with_regions.reindex([WHOLE_GRID]).iloc[0].sort_values().index[:6]
     page.table("regional_extent", with_regions[best].reset_index(), f"RMSE of extent in million km² at lead {lead}.", 3)
 
 

@@ -1,17 +1,28 @@
 """Calibrate the chance of ice and the interval of extent on errors outside the training years."""
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
+
+from ice.seaice.extent import ICE_EDGE
 
 COVERAGE = 0.9
 _LOGITS, _FREQUENCIES = np.linspace(-15, 15, 601), np.linspace(0, 1, 11)
 _AS_IT_IS = (1.0, 0.0, 1.0)
+_MARGIN = 2.0  # percentage points beyond 0 and 100, which keep the logits of open water and of full ice finite
 
 
 def calibrated(logits: np.ndarray, frequency: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-    """The chance of ice: the network's, by Platt scaling, mixed with how often recent years had ice."""
+    """Give the chance of ice: the forecaster's, by Platt scaling, mixed with how often recent years had ice."""
     slope, intercept, share = coefficients
-    return share * special.expit(slope * logits + intercept) + (1 - share) * frequency
+    scaled = (1 + np.tanh((slope * logits + intercept) / 2)) / 2  # the logistic function, in half of expit's time
+    return share * scaled + (1 - share) * frequency
+
+
+def concentration_logits(siconc: np.ndarray) -> np.ndarray:
+    """Turn concentration in percent into uncalibrated logits of ice, which are zero at the 15% edge."""
+    clipped = siconc.clip(0, 100)
+    odds_at_edge = (ICE_EDGE + _MARGIN) / (100 + _MARGIN - ICE_EDGE)
+    return np.log((clipped + _MARGIN) / (100 + _MARGIN - clipped) / odds_at_edge)
 
 
 class Reliability:
@@ -21,20 +32,37 @@ class Reliability:
         self.counts = np.zeros((leads, 2, _LOGITS.size, _FREQUENCIES.size))
 
     def add(self, lead: int, logits: np.ndarray, frequency: np.ndarray, ice: np.ndarray) -> None:
-        pairs = (logits, _LOGITS), (frequency, _FREQUENCIES)
-        bins = (np.rint(np.interp(values, axis, np.arange(axis.size))).astype(int) for values, axis in pairs)
-        np.add.at(self.counts[lead - 1], (ice.astype(int), *bins), 1)
+        """Count some cells of one forecast. The three arrays are flat, and `ice` says which cells had it."""
+        counts = self.counts[lead - 1]
+        bins = (ice * _LOGITS.size + _nearest(logits, _LOGITS)) * _FREQUENCIES.size + _nearest(frequency, _FREQUENCIES)
+        counts += np.bincount(bins, minlength=counts.size).reshape(counts.shape)
 
     def fit(self) -> np.ndarray:
-        """(lead, 3): the coefficients of `calibrated` that give the lowest Brier score."""
+        """Give the coefficients of `calibrated` that have the lowest Brier score, over (lead, 3)."""
+        return np.array([_fit_coefficients(*counts) for counts in self.counts])
 
-        def cost(coefficients: np.ndarray, counts: np.ndarray) -> float:
-            chance = calibrated(_LOGITS[:, None], _FREQUENCIES, coefficients)
-            squares = (counts[1] * (1 - chance) ** 2 + counts[0] * chance**2).sum()
-            return float(squares + np.square(coefficients - _AS_IT_IS).sum())  # this decides only if counts are few
 
-        bounds = [(0, None), (None, None), (0, 1)]
-        return np.array([optimize.minimize(cost, _AS_IT_IS, (counts,), bounds=bounds).x for counts in self.counts])
+def _nearest(values: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """Give the place of each value's nearest point on an evenly spaced axis."""
+    first, step = float(axis[0]), float(axis[1] - axis[0])
+    return np.rint((values - first) / step).clip(0, axis.size - 1).astype(int)
+
+
+def _fit_coefficients(water: np.ndarray, ice: np.ndarray) -> np.ndarray:
+    """Fit one lead from its counts by logit and frequency.
+
+    Up to a constant, the Brier score is the squared distance of each bin's chance from its share of ice, by count.
+    """
+    used = np.nonzero(water + ice)
+    logits, frequency, count = _LOGITS[used[0]], _FREQUENCIES[used[1]], (water + ice)[used]
+    observed, weight = ice[used] / count, np.sqrt(count)
+
+    def residuals(coefficients: np.ndarray) -> np.ndarray:
+        errors = weight * (calibrated(logits, frequency, coefficients) - observed)
+        return np.append(errors, coefficients - _AS_IT_IS)  # the last three decide only if counts are few
+
+    # The search stays inside the bounds. On a share of zero it would be stuck, as the slope has no effect there.
+    return np.asarray(optimize.least_squares(residuals, (1, 0, 0.5), bounds=((0, -np.inf, 0), (np.inf, np.inf, 1))).x)
 
 
 def interval_half_widths(errors: np.ndarray, calendar: np.ndarray, lead: np.ndarray, leads: int) -> np.ndarray:

@@ -14,9 +14,10 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.core.runtime.progress import tracked
-from ice.seaice.forecast_files import PACKED, described, with_times, without_hole
+from ice.seaice.forecast_files import described, with_times, without_hole
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
+from ice.seaice.verification.hindcast_maps import map_layout, write_map
 
 _FITTED_TO = {"long_name": "the last year that this case's fit has seen", "units": "1"}
 
@@ -42,14 +43,21 @@ def write_hindcast(forecaster: Forecaster, record: Record, starts: list[int], ta
     first = next(forecasts)
     frame = with_times(first.drop_vars(list(first)), targets)
     _create(path, described(frame, forecaster, record, usable, "hindcasts", "siconc" in first), first)
-    with netCDF4.Dataset(path, "a") as file:
+    series = {name: np.full((len(targets), recipe.leads), np.nan) for name in first if first[name].ndim == 1}
+    with h5py.File(path, "r+") as file:
+        maps = {name: file[name] for name in first if name not in series}
         tracked_starts = tracked(usable, f"{recipe.name} hindcasts", len(usable))
         for start, forecast in zip(tracked_starts, itertools.chain([first], forecasts), strict=True):
+            arrays = {name: forecast.variables[name].to_numpy() for name in forecast}
             for lead in (lead for lead in range(1, recipe.leads + 1) if start + lead in targets):
-                place = targets.index(start + lead), lead - 1
-                for name in forecast:
-                    values = forecast.variables[name].to_numpy()[lead - 1]
-                    file[str(name)][place] = without_hole(values, record, start + lead)
+                case = targets.index(start + lead), lead - 1
+                for name, values in arrays.items():
+                    if name in maps:
+                        write_map(maps[name], case, without_hole(values[lead - 1], record, start + lead))
+                    else:
+                        series[name][case] = values[lead - 1]
+        for name, values in series.items():
+            file[name][:] = values
 
 
 def merge_hindcasts(paths: Sequence[Path], targets: list[int], merged: Path) -> None:
@@ -97,7 +105,7 @@ def _create(path: Path, frame: xr.Dataset, one_start: Mapping[Any, xr.DataArray]
         if "coordinates" in file.ncattrs():
             file.delncattr("coordinates")  # each map names its own below
         for name, values in one_start.items():
-            layout: dict[str, Any] = {**PACKED, "chunksizes": (1, 1, *values.shape[1:])} if values.ndim > 1 else {}
+            layout = map_layout(values.shape[1:]) if values.ndim > 1 else {}
             dims = ("time", *map(str, values.dims))
             variable = file.createVariable(str(name), values.dtype, dims, fill_value=np.nan, **layout)
             variable.setncatts(values.attrs | ({"coordinates": "lat lon"} if layout else {}))

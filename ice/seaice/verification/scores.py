@@ -1,16 +1,17 @@
-"""From the verifier's sums to scores and skill. Concentration is in percentage points, and areas in million km²."""
+"""Turn the verifier's sums into scores. Concentration is in percentage points, and areas in million km²."""
 
 import numpy as np
 import pandas as pd
 
 from ice.seaice.verification.extent_scores import detrended_products, detrended_scores, extent_scores
-from ice.seaice.verification.verifier import ARCTIC
+from ice.seaice.verification.verifier import WHOLE_GRID
 
 HEADLINE_METRICS = [
     "rmse",
     "rmse_all_cells",
     "mae",
     "iiee",
+    "iiee_contour",
     "brier",
     "extent_rmse",
     "map_extent_rmse",
@@ -18,12 +19,15 @@ HEADLINE_METRICS = [
     "months",
     "extent_months",
 ]
-_SUMS = ["cells", "all_cells", "observed", "squared", "squared_raw", "absolute", "over", "under", "right", "brier"]
+_SUMS = ["cells", "all_cells", "observed", "squared", "squared_raw", "absolute", "brier"]
+_EDGE_SUMS = ["over", "under", "right", "wrong_contour", "right_contour"]
 
 
 def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Give a column for each metric, pooled over cells and cases, unweighted. It is NaN where it does not apply."""
-    cases = errors.reindex(columns=[*_SUMS, "extent", "map_extent", "observed_extent", "covered"]).reset_index()
+    cases = errors.reindex(
+        columns=[*_SUMS, *_EDGE_SUMS, "extent", "map_extent", "observed_extent", "covered"]
+    ).reset_index()
     cases = cases.assign(
         year=cases.time.dt.year,
         month=cases.time.dt.month,
@@ -47,6 +51,8 @@ def pooled(errors: pd.DataFrame, by: list[str]) -> pd.DataFrame:
         "iiee_over": mean.over,
         "iiee_under": mean.under,
         "binary_accuracy": mean.right / mean.cells,
+        "iiee_contour": mean.wrong_contour,
+        "binary_accuracy_contour": mean.right_contour / mean.cells,
         "brier": mean.brier / mean.cells,
         "extent_rmse": extent_rmse,
         "extent_nrmse": extent_rmse / mean.observed_extent,
@@ -76,15 +82,15 @@ def extent_score_table(errors: pd.DataFrame) -> pd.DataFrame:
     return extent_scores(cases, keys).sort_values([*keys[:3], "lead"], ignore_index=True)
 
 
-def arctic(errors: pd.DataFrame) -> pd.DataFrame:
+def whole_grid(errors: pd.DataFrame) -> pd.DataFrame:
     """Keep the rows of the whole grid."""
-    return errors.xs(ARCTIC, level="region", drop_level=False)
+    return errors.xs(WHOLE_GRID, level="region", drop_level=False)
 
 
 def score_table(errors: pd.DataFrame, *by: str) -> pd.DataFrame:
     """Give the columns `forecaster, lead`, those of `by`, then `metric, value`."""
     keys = ["forecaster", "lead", *by]
-    table = pooled(errors if "region" in by else arctic(errors), keys).sort_index()
+    table = pooled(errors if "region" in by else whole_grid(errors), keys).sort_index()
     return table.rename_axis(columns="metric").stack().dropna().rename("value").reset_index()
 
 

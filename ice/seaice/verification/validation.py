@@ -1,4 +1,4 @@
-"""Measure a fit's errors on the validation years. They give its interval for extent, and rank it among the others."""
+"""Measure a fit's errors on the validation years. They give its interval and its calibration, and rank it."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -9,13 +9,16 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.seaice.extent import ICE_EDGE
+from ice.seaice.models.calibrated import CalibratedForecaster
 from ice.seaice.models.forecaster import Forecaster, Prediction
 from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
-from ice.seaice.verification.calibration import interval_half_widths
+from ice.seaice.verification.calibration import Reliability, concentration_logits, interval_half_widths
 
 log = logging.getLogger(__name__)
 
+CALIBRATION_CELLS = 4000  # of each map: neighbours say nearly the same, and the sample moves on with each start
 _ERRORS = {
     "validation_error": {"long_name": "stated less observed extent", "units": "1e6 km2"},
     "validation_mse": {"long_name": "mean squared error of the map over observed water", "units": "%2"},
@@ -37,13 +40,17 @@ class ValidationErrors:
         return [lead for lead in range(1, self.trial.recipe.leads + 1) if start + lead in self.targets]
 
     def add(self, start: int, said: Prediction) -> None:
-        stated = self.trial.extents(said, self.past, start)["extent"]
+        """Measure the errors of the prediction from `start`."""
+        stated = said.extent
+        # The maps' extent takes as long as all the rest. Finding it checks their shape, so do it once.
+        if stated is None or np.isnan(stated).any() or start == self.starts[0]:
+            stated = self.trial.extents(said, self.past, start)["extent"]
         for lead in self.leads(start):
             case = self.starts.index(start), lead - 1
             self.errors["validation_error"][case] = stated[lead - 1] - self.past.read("extent", start + lead)
             if said.siconc is not None:
-                error = said.siconc[lead - 1].clip(0, 100) - self.past.read("siconc", start + lead)
-                self.errors["validation_mse"][case] = np.nanmean(np.square(error), dtype=float)
+                observed = self.past.read("siconc", start + lead)
+                self.errors["validation_mse"][case] = _mean_squared_error(said.siconc[lead - 1], observed)
 
     def summary(self) -> xr.Dataset:
         """Give the errors by `validation_start` and `lead`, and the interval, as a fit stores them."""
@@ -54,16 +61,40 @@ class ValidationErrors:
         return summary
 
 
+def _mean_squared_error(siconc: np.ndarray, observed: np.ndarray) -> float:
+    squares = np.square(siconc.clip(0, 100) - observed)
+    count = squares.size - np.count_nonzero(np.isnan(squares))
+    return float(np.fmax(squares, 0).sum()) / count if count else np.nan  # in a fifth of nanmean's time
+
+
 def validate(trial: Forecaster, past: Record) -> xr.Dataset:
-    """Forecast the validation years with `trial`, and summarise its errors."""
-    errors = ValidationErrors(trial, past)
+    """Forecast the validation years with `trial`, summarise its errors and, if its class asks for it, calibrate it."""
+    errors, reliability = ValidationErrors(trial, past), Reliability(trial.recipe.leads)
+    water = np.flatnonzero(trial.fitted.ocean)
+    stride = max(1, water.size // CALIBRATION_CELLS)
     for start, said in zip(errors.starts, trial.predictions(past, errors.starts), strict=True):
         errors.add(start, said)
-    return errors.summary()
+        if isinstance(trial, CalibratedForecaster) and said.siconc is not None:
+            for lead in errors.leads(start):
+                _count(reliability, lead, said.siconc[lead - 1], past, start + lead, water[start % stride :: stride])
+    if not reliability.counts.any():
+        return errors.summary()
+    return errors.summary().assign(calibration=(("lead", "coefficient"), reliability.fit()))
+
+
+def _count(
+    reliability: Reliability, lead: int, siconc: np.ndarray, past: Record, target: int, cells: np.ndarray
+) -> None:
+    """Count those of `cells`, on the flattened grid, that were observed in the month `target`."""
+    if past.has_recent_mean(target):
+        observed = past.read("siconc", target).take(cells)
+        known = ~np.isnan(observed)
+        logits, frequency = concentration_logits(siconc.take(cells)), past.recent_frequency(target).take(cells)
+        reliability.add(lead, logits[known], frequency[known], observed[known] >= ICE_EDGE)
 
 
 def fit_and_validate(kind: type[Forecaster], recipe: Recipe, past: Record) -> Forecaster:
-    """Fit a forecaster that is not a network, and give it the errors of a trial fit on the validation years."""
+    """Fit a forecaster that is not a network, and give it what a trial fit shows on the validation years."""
     forecaster, earlier = kind.fit(recipe, past), recipe.before_validation
     try:
         trial = kind.trial(earlier, past.until(earlier.last))

@@ -11,8 +11,10 @@ from ice.report.tables import labelled
 from ice.seaice import kinds
 from ice.seaice.extent import fit_offset
 from ice.seaice.record import Record
-from ice.seaice.settings import SeaIceSettings
+from ice.seaice.settings import DAILY_REFERENCE, SeaIceSettings
 from ice.seaice.verification.comparison import comparison_table, skill_table
+from ice.seaice.verification.hindcast_maps import open_hindcast
+from ice.seaice.verification.reliability import reliability_table
 from ice.seaice.verification.scores import extent_score_table, score_table
 from ice.seaice.verification.verifier import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
@@ -32,7 +34,7 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
     with ExitStack() as stack:
         others: dict[str, xr.Dataset] = {}
         for path in other_files:
-            if path.stem in (*settings.scored, *others):
+            if path.stem in (*settings.scored, DAILY_REFERENCE, *others):
                 raise InputError(path, "has the name of another forecaster", "Rename it: its name labels its scores")
             others[path.stem] = stack.enter_context(open_forecasts(path, grid))
         names = write_hindcasts(settings, record, store)
@@ -46,7 +48,7 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         from ice.seaice.report.page import report_page  # matplotlib takes a second to import
 
         ours: dict[str, xr.Dataset] = {
-            name: stack.enter_context(xr.open_dataset(store.path(path))) for name, path in names.items()
+            name: stack.enter_context(open_hindcast(store.path(path))) for name, path in names.items()
         }
         verifier = Verifier(record, fit_offset(record.until(settings.periods.before_test).cube), regions)
         # A gap in a series must not cost the forecasters of maps their cases.
@@ -65,6 +67,7 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
             "extent_scores": extent_score_table(errors),
             "skill": skill_table(comparisons),
             "comparisons": comparisons,
+            "reliability": reliability_table(errors),
         }
         if len(errors.index.unique("region")) > 1:
             tables["scores_by_region"] = score_table(errors, "region")

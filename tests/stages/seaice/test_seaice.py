@@ -40,8 +40,9 @@ def test_real_baselines_match_the_reference_figures(tmp_path, real_data):
         "damped_persistence": [4.62, 6.55, 0.95],
     }
     np.testing.assert_allclose(
-        table.loc[list(expected), ["rmse_all_cells", "rmse", "iiee"]], list(expected.values()), rtol=0.005
+        table.loc[list(expected), ["rmse_all_cells", "rmse", "iiee_contour"]], list(expected.values()), rtol=0.005
     )
+    assert table.iiee["damped_persistence"] == pytest.approx(0.85, abs=0.01)
     assert table.rmse_all_cells["recent_mean"] == pytest.approx(5.62, abs=0.01)
     assert table.rmse_all_cells["trend"] == pytest.approx(5.72, abs=0.01)
     assert table.extent_rmse["anomaly_persistence"] == pytest.approx(0.27, abs=0.005)

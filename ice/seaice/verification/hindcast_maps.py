@@ -1,0 +1,63 @@
+"""Store and read a hindcast's maps, one to a chunk, with libdeflate.
+
+That takes a third of the NetCDF library's time to write, and a fifth to read. The file is ordinary NetCDF.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import deflate
+import h5py
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
+
+LEVEL = 1
+
+
+def map_layout(shape: tuple[int, ...]) -> dict[str, Any]:
+    """Give the arguments of `createVariable` for maps of this shape over (time, lead), as `write_map` needs them."""
+    return {"zlib": True, "complevel": LEVEL, "shuffle": False, "chunksizes": (1, 1, *shape)}
+
+
+def write_map(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
+    """Store one map at its place along `time` and `lead`."""
+    maps.id.write_direct_chunk((*case, 0, 0), deflate.zlib_compress(values.astype(maps.dtype).tobytes(), LEVEL))
+
+
+@contextmanager
+def open_hindcast(path: Path) -> Iterator[xr.Dataset]:
+    """Open a file of `write_hindcast` or `merge_hindcasts` lazily."""
+    with xr.open_dataset(path, engine="netcdf4") as hindcast, h5py.File(path, locking=False) as file:
+        maps = {
+            name: (values.dims, indexing.LazilyIndexedArray(_StoredMaps(file[name])), values.attrs)
+            for name, values in hindcast.items()
+            if values.ndim == 4
+        }
+        yield hindcast.assign(maps)
+
+
+class _StoredMaps(BackendArray):
+    """The maps over (time, lead, y, x), which xarray reads when it needs them."""
+
+    def __init__(self, maps: h5py.Dataset) -> None:
+        self.maps, self.shape, self.dtype = maps, maps.shape, maps.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.BASIC, self._read)
+
+    def _read(self, key: tuple[int | slice, ...]) -> np.ndarray:
+        steps, leads = np.arange(self.shape[0])[key[0]], np.arange(self.shape[1])[key[1]]
+        maps = np.stack([self._map(step, lead)[key[2:]] for step in np.ravel(steps) for lead in np.ravel(leads)])
+        return maps.reshape(*np.shape(steps), *np.shape(leads), *maps.shape[1:])
+
+    def _map(self, step: int, lead: int) -> np.ndarray:
+        corner, shape = (step, lead, 0, 0), self.shape[2:]
+        if not self.maps.id.get_chunk_info_by_coord(corner).size:  # a case with no forecast
+            return np.full(shape, np.nan, self.dtype)
+        _, stored = self.maps.id.read_direct_chunk(corner)
+        content = deflate.zlib_decompress(stored, shape[0] * shape[1] * self.dtype.itemsize)
+        return np.frombuffer(content, self.dtype).reshape(shape)
