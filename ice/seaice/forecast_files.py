@@ -6,23 +6,30 @@ import numpy as np
 import xarray as xr
 
 from ice.core import months
+from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import cf_attributes
+from ice.seaice.extent import map_extent
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.provenance import product_of
 from ice.seaice.record import Record
+from ice.seaice.valid_ice import ValidIce
 
 PACKED = {"zlib": True, "complevel": 1}
 _TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dtype": "int32"}
 
 
 def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
-    """Forecast the months after `start` over (time, ...), with `lead` along `time`. Maps are NaN in the pole hole."""
+    """Forecast the months after `start` over (time, ...), with `lead` along `time`.
+
+    Unlike a hindcast's, its maps have no lakes, no false coastal ice and no pole hole.
+    """
     forecast = forecaster.forecast(record, start)
+    if "siconc" in forecast:
+        forecast = _fit_to_issue(forecast, record.at_start(start))
     targets = start + forecast.lead.to_numpy()
     forecast = with_times(forecast.assign_coords(time=("lead", targets)).swap_dims(lead="time"), targets.tolist())
     for name in forecast.data_vars.keys() - {"time_bounds"}:
         values = forecast.variables[name]
-        values.data = without_hole(values.to_numpy(), record, start)
         values.encoding = dict(PACKED) if values.ndim > 1 else {}
     about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
     reference_time = xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
@@ -34,6 +41,28 @@ def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Da
         listed = ", ".join(f"{name} to {day}" for name, day in inputs.items())
         forecast = forecast.assign_attrs(last_day_of_data=str(last_day), extent_inputs=listed)
     return forecast.assign_attrs(start=months.label(start))
+
+
+def _fit_to_issue(forecast: xr.Dataset, past: Record) -> xr.Dataset:
+    """Fill the pole hole of the maps over (lead, y, x), and clear them of all that is not sea ice.
+
+    The extents stay as they are, since the offset in them has already allowed for the ice that is cleared.
+    """
+    valid, pole_hole = ValidIce(past), past.read("pole_hole", past.last)
+    months_ahead = enumerate(forecast.siconc.to_numpy(), past.last + 1)
+    false_coast = np.stack([valid.false_coast(month, siconc) for month, siconc in months_ahead])
+    issued = forecast.copy()
+    for name, maps in forecast.items():
+        if maps.ndim == 3:
+            # Nothing was ever observed in the hole, so what a network says there is untrained.
+            filled = np.stack([fill_from_nearest(one) for one in np.where(pole_hole, np.nan, maps)])
+            issued[name] = maps.copy(data=valid.cleaned(filled, false_coast))
+    issued["surface_type"] = valid.surface_type(("lead", "y", "x"), false_coast)
+
+    covered = map_extent(issued.siconc.to_numpy(), np.zeros_like(pole_hole), past.cube.cell_area.to_numpy())
+    about = {"long_name": "map_extent less the area of this file's cells with 15% ice or more", "units": "1e6 km2"}
+    issued["extent_offset"] = "lead", forecast.map_extent.to_numpy() - covered, about
+    return issued
 
 
 def without_hole(values: np.ndarray, record: Record, month: int) -> np.ndarray:
