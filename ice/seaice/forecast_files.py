@@ -8,6 +8,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import cf_attributes
+from ice.seaice.dates.fields import date_fields
 from ice.seaice.extent import map_extent
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.provenance import product_of
@@ -21,7 +22,7 @@ _TIME_ENCODING = {"units": "days since 1970-01-01", "calendar": "standard", "dty
 def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Dataset:
     """Forecast the months after `start` over (time, ...), with `lead` along `time`.
 
-    Unlike a hindcast's, its maps have no lakes, no false coastal ice and no pole hole.
+    Unlike a hindcast's, its maps have no lakes, no false coastal ice and no pole hole, and dates come with them.
     """
     forecast = forecaster.forecast(record, start)
     if "siconc" in forecast:
@@ -30,7 +31,7 @@ def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Da
     forecast = with_times(forecast.assign_coords(time=("lead", targets)).swap_dims(lead="time"), targets.tolist())
     for name in forecast.data_vars.keys() - {"time_bounds"}:
         values = forecast.variables[name]
-        values.encoding = dict(PACKED) if values.ndim > 1 else {}
+        values.encoding |= PACKED if values.ndim > 1 else {}
     about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
     reference_time = xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
     forecast = forecast.assign_coords(forecast_reference_time=reference_time)
@@ -44,7 +45,7 @@ def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Da
 
 
 def _fit_to_issue(forecast: xr.Dataset, past: Record) -> xr.Dataset:
-    """Fill the pole hole of the maps over (lead, y, x), and clear them of all that is not sea ice.
+    """Fill the pole hole of the maps over (lead, y, x), clear them of all that is not sea ice, and add dates.
 
     The extents stay as they are, since the offset in them has already allowed for the ice that is cleared.
     """
@@ -62,7 +63,7 @@ def _fit_to_issue(forecast: xr.Dataset, past: Record) -> xr.Dataset:
     covered = map_extent(issued.siconc.to_numpy(), np.zeros_like(pole_hole), past.cube.cell_area.to_numpy())
     about = {"long_name": "map_extent less the area of this file's cells with 15% ice or more", "units": "1e6 km2"}
     issued["extent_offset"] = "lead", forecast.map_extent.to_numpy() - covered, about
-    return issued
+    return issued.assign(date_fields(past, valid, forecast.siconc.to_numpy()))
 
 
 def without_hole(values: np.ndarray, record: Record, month: int) -> np.ndarray:

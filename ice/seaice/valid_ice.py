@@ -60,7 +60,7 @@ class ValidIce:
         codes = np.arange(len(cells) + 1, dtype=np.int8)
         about = {"long_name": "surface type", "flag_values": codes, "flag_meanings": " ".join(["sea", *cells])}
         flags = np.select(list(cells.values()), list(codes[1:])).astype(np.int8)
-        return xr.Variable(dims, flags, {**about, "grid_mapping": "crs"})
+        return xr.Variable(dims, flags, {**about, "grid_mapping": "crs"}, {"zlib": True})
 
     def _find_lakes(self, water: np.ndarray, cell_area: np.ndarray) -> np.ndarray:
         """Find the bodies of water that lie inland. One that the grid's border cuts may go on, so it counts as sea."""

@@ -1,17 +1,27 @@
-"""The Outlook's map: each cell's chance of 15% ice or more in September."""
+"""The Outlook's maps: each cell's chance of 15% ice or more in September, and its ice-free and advance dates."""
+
+import logging
 
 import numpy as np
 import xarray as xr
-from scipy import ndimage, optimize, special
+from scipy import optimize, special
 
 from ice.core import months
+from ice.core.grids.polar import hemisphere_of
 from ice.core.store import cf_attributes
 from ice.seaice.agreement import with_expected_extent
+from ice.seaice.dates.fields import date_fields
+from ice.seaice.dates.forecast import season_ahead
+from ice.seaice.dates.rule import EVENTS
 from ice.seaice.extent import EXTENT_ATTRS, ICE_EDGE
+from ice.seaice.forecast_files import PACKED
 from ice.seaice.outlook.cases import FEWEST_YEARS, WEIGHT_YEARS
+from ice.seaice.outlook.path import monthly_path, smoothed
 from ice.seaice.record import Record, recent_years
+from ice.seaice.valid_ice import ValidIce
 
-SMOOTHING_METRES = 150_000
+log = logging.getLogger(__name__)
+
 RIDGE = 1e-4  # keeps the coefficients finite where the inputs separate ice from water exactly
 
 
@@ -52,7 +62,7 @@ def _inputs(past: Record, target: int, start: int) -> tuple[np.ndarray, np.ndarr
     cube = past.cube
     latest, frequency = past.read("siconc_filled", start) / 100, past.recent_frequency(target)
     anomaly = latest - past.recent_mean("siconc_filled", start) / 100
-    around = ndimage.gaussian_filter(anomaly, SMOOTHING_METRES / abs(float(cube.x[1] - cube.x[0])))
+    around = smoothed(anomaly, past)
     inputs = np.ones_like(latest), past.recent_mean("siconc_filled", target) / 100, frequency, latest, anomaly, around
     return np.stack(inputs, axis=-1), cube.ocean.to_numpy() & ((frequency > 0) | (latest >= ICE_EDGE / 100))
 
@@ -70,13 +80,32 @@ def _fit_logistic(inputs: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
 
 
 def outlook_fields(past: Record, target: int, extent: float) -> xr.Dataset:
-    """Give `probability(y, x)`, which is NaN on land, with latitude, longitude and cell area, as the Outlook asks."""
-    cube = past.cube
-    chance = np.where(cube.ocean, chance_of_ice(past, target, extent), np.nan).astype(np.float32)
+    """Give `probability(y, x)` and the dates, with latitude, longitude and cell area, as the Outlook asks.
+
+    The maps are NaN on land and lakes. The chance has its expected extent before false ice is cleared from it,
+    as the gap that `chance_of_ice` allows for holds that ice.
+    """
+    cube, valid, chance = past.cube, ValidIce(past), chance_of_ice(past, target, extent)
     fields = cube[["cell_area"]].reset_coords("crs")
+    ahead = range(past.last + 1, max(target, *(season_ahead(event, past)[-1] for event in EVENTS)) + 1)
+    if lacking := [month - 12 for month in ahead if not past.has_recent_mean(month)]:
+        log.warning("The Outlook's fields have no dates, as data.concentration lacks %s", months.listing(lacking))
+        siconc = past.recent_mean("siconc_filled", target)
+    else:
+        path = monthly_path(past, len(ahead), target, chance)
+        fields.update(date_fields(past, valid, path))
+        siconc = path[ahead.index(target)]
+
+    false_coast = valid.false_coast(target, siconc)
     about = {"long_name": "chance of 15% ice or more", "units": "1", "cell_measures": "area: cell_area"}
-    fields["probability"] = ("y", "x"), chance, {**about, "grid_mapping": "crs"}, {"zlib": True}
-    fields["extent"] = (), extent, {**EXTENT_ATTRS, "long_name": "the Outlook's pan-Arctic extent"}
+    fields["probability"] = (
+        ("y", "x"),
+        valid.cleaned(chance, false_coast),
+        {**about, "grid_mapping": "crs"},
+        dict(PACKED),
+    )
+    fields["surface_type"] = valid.surface_type(("y", "x"), false_coast)
+    fields["extent"] = (), extent, {**EXTENT_ATTRS, "long_name": f"the Outlook's {hemisphere_of(cube).whole} extent"}
     for name in ("x", "y", "lat", "lon"):
         fields[name].encoding = {"_FillValue": None}
     title = f"Sea Ice Outlook for {months.label(target)}"
