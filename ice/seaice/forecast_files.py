@@ -8,7 +8,9 @@ import xarray as xr
 from ice.core import months
 from ice.core.grids.regrid import fill_from_nearest
 from ice.core.store import cf_attributes
+from ice.seaice import days
 from ice.seaice.dates.fields import date_fields
+from ice.seaice.dates.forecast import last_day_seen
 from ice.seaice.extent import map_extent
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.provenance import product_of
@@ -24,24 +26,30 @@ def issued_forecast(forecaster: Forecaster, record: Record, start: int) -> xr.Da
 
     Unlike a hindcast's, its maps have no lakes, no false coastal ice and no pole hole, and dates come with them.
     """
-    forecast = forecaster.forecast(record, start)
+    forecast, past = forecaster.forecast(record, start), record.at_start(start)
     if "siconc" in forecast:
-        forecast = _fit_to_issue(forecast, record.at_start(start))
+        forecast = _fit_to_issue(forecast, past)
     targets = start + forecast.lead.to_numpy()
     forecast = with_times(forecast.assign_coords(time=("lead", targets)).swap_dims(lead="time"), targets.tolist())
     for name in forecast.data_vars.keys() - {"time_bounds"}:
         values = forecast.variables[name]
         values.encoding |= PACKED if values.ndim > 1 else {}
-    about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last month of data"}
-    reference_time = xr.Variable((), months.to_times(start + 1), about, _TIME_ENCODING)
+    day = days.day_used(forecaster.fitted, past)
+    about = {"standard_name": "forecast_reference_time", "long_name": "the end of the last day of maps"}
+    reference_time = xr.Variable((), np.datetime64(day, "ns") + np.timedelta64(1, "D"), about, _TIME_ENCODING)
     forecast = forecast.assign_coords(forecast_reference_time=reference_time)
-    title = f"forecast from data to {months.label(start)}"
+    title = f"forecast from data to {months.label(start) if day == months.last_day(start) else day}"
     forecast = described(forecast, forecaster, record, [start], title, "siconc" in forecast)
-    if inputs := forecaster.inputs(record.at_start(start)):
-        last_day = max(np.datetime64(months.last_day(start)), *inputs.values())
-        listed = ", ".join(f"{name} to {day}" for name, day in inputs.items())
-        forecast = forecast.assign_attrs(last_day_of_data=str(last_day), extent_inputs=listed)
-    return forecast.assign_attrs(start=months.label(start))
+
+    inputs = forecaster.inputs(past)
+    last_map = last_day_seen(past) if "siconc" in forecast else day  # the dates use daily maps for any forecaster
+    last_day = max([np.datetime64(last_map), *inputs.values()])
+    forecast.attrs |= {"start": months.label(start), "last_day_of_maps": str(day), "last_day_of_data": str(last_day)}
+    if inputs:
+        forecast.attrs["extent_inputs"] = ", ".join(f"{name} to {last}" for name, last in inputs.items())
+    if days.FITTED_DAYS in forecaster.fitted.attrs:
+        forecast.attrs["last_daily_map"] = str(days.latest_day(past) or "none")
+    return forecast
 
 
 def _fit_to_issue(forecast: xr.Dataset, past: Record) -> xr.Dataset:

@@ -48,6 +48,7 @@ def _described(so_far: SeasonSoFar, dates: Dates) -> dict[str, tuple[np.ndarray,
     about |= {
         "season_start": so_far.first_day.isoformat(),
         "season_end": middle(so_far.season[-1]).isoformat(),
+        "observed_to": so_far.seen_to.isoformat(),
         "horizon": so_far.horizon.isoformat(),
         "ancillary_variables": " ".join(name + suffix for suffix in ("_low", "_high", "_spread", "_chance", "_status")),
     }

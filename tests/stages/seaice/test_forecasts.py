@@ -132,7 +132,8 @@ def test_a_copied_model_needs_eleven_years_and_names_what_is_missing(unet, recor
     status, printed, _ = forecast(recent)
     result = xr.load_dataset(tmp_path / "out/forecasts/unet-2010-08.nc")
     hindcast = xr.load_dataset(unet.output / "hindcasts/unet.nc").sel(time="2010-09-01", lead=2)
-    np.testing.assert_array_equal(result.siconc[1], hindcast.siconc)
+    np.testing.assert_array_equal(result.siconc[1].where(~record.pole_hole[0].values), hindcast.siconc)
+    assert (result.siconc.notnull() == record.ocean).all()
     assert status == 0
     assert (
         f"September 2010 mean extent: {hindcast.extent:.2f} million km² (90% interval {hindcast.extent_low:.2f} to"
