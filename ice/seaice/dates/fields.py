@@ -1,6 +1,7 @@
 """Lay the dates out as CF maps, for an issued forecast or the Outlook's fields."""
 
 import datetime
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,6 +12,7 @@ from ice.seaice.record import Record
 from ice.seaice.valid_ice import ValidIce
 
 _NO_STATUS = np.int8(-1)
+_Field = tuple[np.ndarray, dict[str, Any]]  # values by cell, and attributes
 
 
 def date_fields(past: Record, valid: ValidIce, siconc: np.ndarray) -> dict[str, xr.Variable]:
@@ -34,12 +36,12 @@ def date_fields(past: Record, valid: ValidIce, siconc: np.ndarray) -> dict[str, 
     return fields
 
 
-def _described(so_far: SeasonSoFar, dates: Dates) -> dict[str, tuple[np.ndarray, dict[str, object]]]:
+def _described(so_far: SeasonSoFar, dates: Dates) -> dict[str, _Field]:
     """Give the values and attributes of an event's variables, by the suffix of their names."""
     name, year = so_far.event.name, so_far.season[0] // 12
     is_dated = np.isfinite(dates.median)
 
-    def day_of_year(days: np.ndarray, meaning: str) -> tuple[np.ndarray, dict[str, object]]:
+    def day_of_year(days: np.ndarray, meaning: str) -> _Field:
         values = np.where(is_dated & np.isfinite(days), days - datetime.date(year - 1, 12, 31).toordinal(), np.nan)
         counting = f"Day of year: 1 is 1 January {year}, and the count runs on into {year + 1}."
         return values, {"long_name": meaning, "units": "1", "year": year, "comment": counting}
@@ -63,7 +65,7 @@ def _described(so_far: SeasonSoFar, dates: Dates) -> dict[str, tuple[np.ndarray,
     }
 
 
-def _status(so_far: SeasonSoFar, days: np.ndarray) -> tuple[np.ndarray, dict[str, object]]:
+def _status(so_far: SeasonSoFar, days: np.ndarray) -> _Field:
     """Say of each cell what kind of date it has, or why it has none."""
     event = so_far.event
     side = "below" if event.is_melt else "above"

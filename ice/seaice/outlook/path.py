@@ -30,7 +30,7 @@ def monthly_path(past: Record, leads: int, target: int, chance: np.ndarray) -> n
     inputs = np.stack([at_start.ravel(), smoothed(at_start, past).ravel()])
     shares, *_ = np.linalg.lstsq(inputs @ inputs.T, inputs @ departures[1:].reshape(leads, inputs.shape[1]).T)
 
-    normals = np.stack([past.recent_mean("siconc_filled", month) for month in ahead])
+    normals = np.stack([past.recent_mean("siconc_filled", month) for month in ahead.tolist()])
     path = (normals + np.tensordot(shares.T, [anomaly, smoothed(anomaly, past)], axes=1)).clip(0, 100)
     own = path[target - start - 1]
     correction = with_edge_of(own, chance) - own
