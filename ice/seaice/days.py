@@ -42,12 +42,11 @@ def recent_days(past: Record, span: int) -> list[datetime.date]:
 
 def latest_map(past: Record) -> np.ndarray:
     """Give the map of `latest_day`, which must exist. A cell that it did not see keeps its value from a day before."""
-    first, *later = recent_days(past, MOST_DAYS_OLD)
-    seen = past.observed_day(first)
-    for day in later:
-        siconc = past.observed_day(day)
-        seen = np.where(np.isnan(siconc), seen, siconc)
-    return np.where(np.isnan(seen), past.read_day(max([first, *later])), seen)
+    days = recent_days(past, MOST_DAYS_OLD)
+    latest = past.read_day(days[-1])
+    for siconc in map(past.observed_day, days):
+        latest = np.where(np.isnan(siconc), latest, siconc)
+    return latest
 
 
 def normal_on(past: Record, day: datetime.date) -> np.ndarray:

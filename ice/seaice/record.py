@@ -144,8 +144,11 @@ class Record:
     def mean(self, name: str, chosen: Iterable[int]) -> np.ndarray:
         """The mean over the observed months among `chosen`, skipping NaN. It is NaN if none is left."""
         total = np.zeros(self._whole.variables[name].shape[1:], np.float32)
+        present = sorted(self.observed.intersection(chosen))
+        if present and name == "siconc_filled":  # it has no NaN, and the plain sum takes a third of the time
+            return sum((self.read(name, month) for month in present), total) / len(present)
         count = np.zeros_like(total)
-        for month in sorted(self.observed.intersection(chosen)):
+        for month in present:
             values = self.read(name, month)
             known = ~np.isnan(values)
             np.add(total, values, out=total, where=known)
