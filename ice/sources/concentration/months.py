@@ -92,7 +92,7 @@ class MonthSource:
                 return found
             else:
                 part = part or found
-        if part:
+        if part and not (daily and self.ends_record):  # the running month is no gap
             note(f"{months.label(self.month)} is not whole, and counts as a gap: its data end on {part.last_day}")
         return part
 

@@ -38,7 +38,7 @@ def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> l
     models = _fitted(settings, record, store) if settings.split else _copied(settings, record, store, start)
     past = record.until_day(_last_day(settings, record, start))
     _tell_of_days(settings, record, past)
-    data, month = past.fingerprint(), months.label(start + 1)
+    data, month = (past.fingerprint(), past.last_day), months.label(start + 1)
     for name, (model, open_model) in models.items():
         result, made_from = f"forecasts/{name}-{month}", fingerprint(name, model, data, settings.forecast.allow_gaps)
         if is_stale(store, f"{result}.nc", made_from):
@@ -76,7 +76,9 @@ def _tell_of_days(settings: SeaIceSettings, record: Record, past: Record) -> Non
     """Say what lead 1 is when it has begun, and warn if the default start has to leave the latest days out."""
     running = months.label(past.last + 1)
     if gone := days.days_gone(past):
-        log.info("Lead 1 is %s, which has daily maps to day %d. The next month is lead 2", running, gone)
+        log.info("Lead 1 is %s, which has daily maps to day %d", running, gone)
+        if settings.split and settings.leads == 1:
+            log.warning("The forecast covers %s alone. For the next month too, set leads: 2", running)
     if not settings.forecast.start and len(record.days) > len(past.days):
         log.warning("The daily maps after %s are not used, as %s is not whole", past.last_day, running)
 

@@ -1,6 +1,7 @@
 """Forecasts that start from daily maps, and their scores."""
 
 import logging
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -90,15 +91,34 @@ def test_errors_fall_as_the_start_gets_later(job):
 
 
 @pytest.fixture
-def issue(job, monkeypatch):
-    """Issues the daily baseline's forecast from a start, without drawing it, and returns its file."""
-    monkeypatch.setattr("ice.seaice.report.figures.outlook_maps", lambda *_: None)
+def issue(job):
+    """Issues the daily baseline's forecast from a start, and returns its file."""
 
-    def from_start(start):
-        changes = {"forecast": Forecast(start=start, refit=False), "forecasters": job[0].forecasters[:1]}
+    def from_start(start, **changes):
+        changes |= {"forecast": Forecast(start=start, refit=False), "forecasters": job[0].forecasters[:1]}
         return seaice.forecast(job[0].model_copy(update=changes))[0]
 
     return from_start
+
+
+def test_forecasts_from_two_days_of_a_month_are_both_kept(job, issue):
+    earlier = xr.load_dataset(issue("2006-12-10"))
+    path = issue(None)
+    latest = xr.load_dataset(path)
+    assert path.name == f"{DAILY_REFERENCE}-2006-12.nc"
+    assert (earlier.last_day_of_data, latest.last_day_of_data) == ("2006-12-10", "2006-12-20")
+    assert latest.time.dt.date.values.tolist() == [date(2006, 12, 1), date(2007, 1, 1)]
+    assert not latest.siconc.equals(earlier.siconc)
+    xr.testing.assert_identical(xr.load_dataset(path.with_stem(f"{path.stem}-from-2006-12-10")), earlier)
+
+
+def test_one_lead_from_within_a_month_is_that_month(job, issue, tmp_path, caplog):
+    changes = {"output": tmp_path, "leads": 1}
+    seaice.prepare(job[0].model_copy(update=changes))
+    forecast = xr.load_dataset(issue(None, **changes))
+    assert forecast.time.dt.date.values.tolist() == [date(2006, 12, 1)]
+    assert np.isfinite(forecast.extent).all()
+    assert "covers 2006-12 alone" in caplog.text
 
 
 @pytest.mark.parametrize(
