@@ -12,6 +12,7 @@ from ice.seaice.dates.rule import NOT_REACHED, Event, Step, first_day_past, midd
 from ice.seaice.record import Record, recent_years
 
 FEWEST_YEARS = 8  # the range of fewer would be too narrow for a 90% interval
+HINDSIGHT_DAYS = 20  # the leeway of a past date that only monthly means show, chosen on 1999-2001
 _ONE_DAY = datetime.timedelta(days=1)
 
 
@@ -102,16 +103,21 @@ class SeasonSoFar:
         found = first_day_past(steps) if steps else np.full(paths.shape[1:], NOT_REACHED)
         found = np.where(self._happened < NOT_REACHED, self._happened, found)
         found.sort(axis=0)
-        median = found[len(found) // 2]
+        median, is_possible = found[len(found) // 2], np.isfinite(found).any(axis=0)
+        if len(found) == 1:
+            unknown = np.full(median.shape, np.nan)
+            return Dates(median, unknown, unknown, unknown, is_possible)
+        return Dates(median, *self._interval(found, median), (found < NOT_REACHED).mean(axis=0), is_possible)
 
-        # A date that a daily map shows is exact, and where none has shown it yet it can only lie ahead.
-        is_exact = np.isin(self._happened, [day.toordinal() for day in self._days])
-        earliest = self._days[-1] + _ONE_DAY if self._days else self.first_day
-        earliest_here = np.where(self._happened < NOT_REACHED, self.first_day.toordinal(), earliest.toordinal())
-        leeway = np.where(is_exact, 0, self.event.leeway if len(found) > 1 else np.nan)
-        chance = (found < NOT_REACHED).mean(axis=0) if len(found) > 1 else np.full(median.shape, np.nan)
-        low, high = np.maximum(found[0] - leeway, earliest_here), found[-1] + leeway
-        return Dates(median, low, high, chance, np.isfinite(found).any(axis=0))
+    def _interval(self, found: np.ndarray, median: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the ends of the 90% interval around the paths' days, which are sorted along the first axis."""
+        is_past = median <= self.seen_to.toordinal()
+        is_shown = np.isin(median, [day.toordinal() for day in self._days])
+        leeway = np.select([is_shown, is_past], [0, HINDSIGHT_DAYS], self.event.leeway)
+        # What the daily maps have not yet shown can only come after them.
+        after_days = self._days[-1] + _ONE_DAY if self._days else self.first_day
+        earliest = np.where(is_past, self.first_day.toordinal(), after_days.toordinal())
+        return np.maximum(found[0] - leeway, earliest), found[-1] + leeway
 
     def within_sight(self, days: np.ndarray) -> np.ndarray:
         """Move earlier days to the season's first, and later ones to the day after the horizon."""

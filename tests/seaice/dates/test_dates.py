@@ -71,7 +71,7 @@ def test_a_known_curve_gives_its_dates_and_other_cells_say_why_they_have_none(re
     seasonal = fields.sel(x="seasonal")
     assert [seasonal[event.name] for event in EVENTS] == [186, 141, 299]
     assert [seasonal[f"ice_free_date_{name}"] for name in ("low", "high", "spread", "chance")] == [181, 191, 5, 1]
-    assert seasonal.ice_free_date_80_status == "already_happened"
+    assert (seasonal.ice_free_date_80_status, seasonal.ice_free_date_80_spread) == ("already_happened", 20)
     assert list(fields.ice_free_date_status) == ["forecast", "not_this_season", "below_15_percent_at_season_start"]
     assert list(fields.advance_date_status) == ["forecast", "above_15_percent_at_season_start", "not_by_the_horizon"]
     assert fields.advance_date.horizon == "2011-11-15"
