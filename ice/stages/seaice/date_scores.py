@@ -16,6 +16,9 @@ DATE_SCORES = "date_scores.csv"
 
 def write_date_scores(settings: SeaIceSettings, record: Record, store: Store) -> None:
     """Bring `date_scores.csv` up to date with the hindcasts of the settings' forecasters and of the reference."""
+    if not record.days:
+        store.discard(DATE_SCORES)
+        return
     targets = record.within(settings.periods.test)
     names = dict.fromkeys([*(variant.name for variant in settings.forecasters), REFERENCE])
     files = {name: f"hindcasts/{name}.nc" for name in names}
@@ -23,8 +26,6 @@ def write_date_scores(settings: SeaIceSettings, record: Record, store: Store) ->
     if not is_stale(store, DATE_SCORES, made_from):
         return
     store.discard(DATE_SCORES)
-    if not record.days:
-        return
     with ExitStack() as stack:
         opened = {name: stack.enter_context(xr.open_dataset(store.path(file))) for name, file in files.items()}
         table = date_score_table(record, {name: one for name, one in opened.items() if "siconc" in one}, targets)

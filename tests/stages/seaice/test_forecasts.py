@@ -13,7 +13,7 @@ from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
-from ice.synthetic.seaice import generate_record
+from ice.synthetic.seaice import days_of, generate_record
 
 SPLIT = {"train": [1991, 2004], "validation": [2005, 2007], "test": [2008, 2011]}
 
@@ -181,3 +181,23 @@ def test_a_signal_planted_in_one_predictor_is_found(tmp_path, record):
     seaice.prepare(settings)
     with pytest.raises(InputError, match="no complete predictors for 2011-12"):
         seaice.forecast(settings)
+
+
+def test_dates_are_scored_while_the_test_years_have_daily_maps(tmp_path, record):
+    record.sel(time=slice("2000", None)).to_netcdf(tmp_path / "months.nc")
+    days_of(record, "2011-03-01", "2011-07-31").to_netcdf(tmp_path / "days.nc")
+    split = {"train": [2000, 2008], "validation": [2009, 2010], "test": [2011, 2011]}
+
+    def evaluate(*files):
+        data = {"concentration": [tmp_path / file for file in files]}
+        settings = SeaIceSettings(output=tmp_path / "out", data=data, split=split, leads=2, forecasters="recent_mean")
+        for stage in (seaice.prepare, seaice.train, seaice.evaluate):
+            stage(settings)
+        return tmp_path / "out/date_scores.csv"
+
+    scores = pd.read_csv(evaluate("months.nc", "days.nc"))
+    assert set(scores.forecaster) == {"recent_mean", "damped_persistence", "ten_year_mean"}
+    assert set(scores.start_month) == {"05", "06", "07", "all"}  # the days end before the later starts' first month
+    assert set(scores.data) == {"generated"}
+    assert (scores.groupby(["event", "region", "start_month"]).cells.nunique() == 1).all()
+    assert not evaluate("months.nc").exists()
