@@ -25,7 +25,7 @@ _STEPS_IN_A_PERCENT = 10  # which holds every NSIDC product's values exactly
 def packed(maps: dict[int, tuple[np.ndarray, np.ndarray]]) -> tuple[dict[str, np.ndarray], list[str]]:
     """Make a month's chunks and the digests of its days, from each day's observed and filled map in percent."""
     shape = len(DAYS), *next(iter(maps.values()))[0].shape
-    chunks = {name: np.zeros(shape, kind) for name, (kind, _) in MAPS.items()}
+    chunks: dict[str, np.ndarray] = {name: np.zeros(shape, kind) for name, (kind, _) in MAPS.items()}
     digests = [""] * len(DAYS)
     for day, (siconc, filled) in maps.items():
         chunks[FILLED][day - 1] = np.rint(filled * _STEPS_IN_A_PERCENT)

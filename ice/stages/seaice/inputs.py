@@ -65,7 +65,7 @@ class Files:
         maps = concentration.scan_concentration(self.concentration)
         ice = concentration.located(next(iter(maps.values())).observations[0])
         index, own = extent_index.read_index(self.index), predictors.read_predictors(self.predictors)
-        one_hemisphere([ice, *(file for one in (index, *own) for file in one.hemispheres.items())])
+        one_hemisphere([ice, *index.hemispheres.items(), *(file for one in own for file in one.hemispheres.items())])
         fields, offered = self._scan_era5(scratch, ice)
         usable = [one for one in offered if not one.months.isdisjoint(maps)]
         if self.era5 and not usable:

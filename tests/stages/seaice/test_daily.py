@@ -11,6 +11,7 @@ import xarray as xr
 from ice.core import months
 from ice.core.errors import InputError
 from ice.seaice.cube import open_cube
+from ice.seaice.data_settings import Data
 from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
 from ice.seaice.settings import DAILY_REFERENCE, REFERENCE, Evaluate, Forecast, SeaIceSettings
@@ -91,8 +92,9 @@ def test_errors_fall_as_the_start_gets_later(job):
 
 
 @pytest.fixture
-def issue(job):
-    """Issues the daily baseline's forecast from a start, and returns its file."""
+def issue(job, monkeypatch):
+    """Issues the daily baseline's forecast from a start, and returns its file. Its figures are left empty."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
     def from_start(start, **changes):
         changes |= {"forecast": Forecast(start=start, refit=False), "forecasters": job[0].forecasters[:1]}
@@ -119,6 +121,16 @@ def test_one_lead_from_within_a_month_is_that_month(job, issue, tmp_path, caplog
     assert forecast.time.dt.date.values.tolist() == [date(2006, 12, 1)]
     assert np.isfinite(forecast.extent).all()
     assert "covers 2006-12 alone" in caplog.text
+
+
+def test_days_beyond_a_month_that_is_not_whole_are_left_out_with_a_warning(job, issue, tmp_path, caplog):
+    months_file = job[0].output.with_name("months.nc")
+    days_of(xr.load_dataset(months_file), "2007-01-01", "2007-01-05").to_netcdf(tmp_path / "days.nc")
+    changes = {"output": tmp_path / "out", "data": Data(concentration=[months_file, tmp_path / "days.nc"])}
+    seaice.prepare(job[0].model_copy(update=changes))
+    forecast = xr.load_dataset(issue(None, **changes))
+    assert (forecast.last_day_of_data, forecast.last_daily_map) == ("2006-11-30", "none")
+    assert "are not used, as 2006-12 is not whole" in caplog.text
 
 
 @pytest.mark.parametrize(
