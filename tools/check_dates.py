@@ -16,7 +16,8 @@ from ice.core import months
 from ice.core.grids.polar import NORTH
 from ice.seaice.cube import open_cube
 from ice.seaice.dates.forecast import season_ahead
-from ice.seaice.dates.rule import EVENTS, first_day_past, middle
+from ice.seaice.dates.rule import EVENTS, middle
+from ice.seaice.dates.scores import observed_dates
 from ice.seaice.extent import ICE_EDGE
 from ice.seaice.outlook.backtest import SEPTEMBER
 from ice.seaice.outlook.fields import outlook_fields
@@ -63,7 +64,8 @@ def print_cleaning(data: Path, record: Record, hindcast: xr.Dataset, years: list
                 "cleared": before - after,
             }
 
-    forecast, observed = [], []
+    forecast: list[dict[str, object]] = []
+    observed: list[dict[str, object]] = []
     sides = {"outside the mask": mask != VALID_ICE, "lakes": regions == LAKES, "inside the mask": mask == VALID_ICE}
     parts = seas(record.cube, regions) | {"all": np.ones(NORTH.shape, bool)}
     for year in years:
@@ -86,11 +88,9 @@ def outlook_cases(record: Record, given: Record, year: int) -> Iterator[dict[str
         offshore = valid.sea & ~valid.coast & ~past.read("pole_hole", start)
         for event in EVENTS:
             season = season_ahead(event, past)
-            days = sorted(day for day in record.days if middle(season[0]) <= day <= middle(season[-1]))
-            if len(days) < 150:
+            if middle(season[-1]) not in record.days:
                 continue
-            observed = first_day_past((day, event.to_go(record.read_day(day), monthly=False)) for day in days)
-            observed -= months.last_day(months.number(year - 1, 12)).toordinal()
+            observed = observed_dates(record, event, season) - months.last_day(months.number(year - 1, 12)).toordinal()
             is_covered = (fields[f"{event.name}_low"] <= observed) & ~(fields[f"{event.name}_high"] < observed)
             for code, status in enumerate(["forecast", "already_happened"]):
                 chosen = offshore & (fields[f"{event.name}_status"].to_numpy() == code)

@@ -86,7 +86,7 @@ class SeasonSoFar:
     ) -> None:
         self.event, self.season, self.seen_to = event, season_ahead(event, past), last_day_seen(past)
         self._past, self._cells, self._false_coast = past, cells, false_coast
-        self.horizon = middle(min(self.season[-1], past.last + leads))
+        self.horizon = max(self.seen_to, middle(min(self.season[-1], past.last + leads)))
         ahead = range(past.last + 1, past.last + leads + 1)
         self._ahead = [month for month in ahead if month in self.season and middle(month) > self.seen_to]
 

@@ -16,7 +16,7 @@ from ice.seaice.dates.rule import EVENTS, NOT_REACHED, Event, first_day_past, mi
 from ice.seaice.record import Record
 from ice.seaice.valid_ice import ValidIce
 
-TEN_YEAR_MEAN = "ten_year_mean"
+TEN_YEAR_MEAN = "ten-year mean"  # with a space, which no forecaster's name has
 LONGEST_GAP = 5  # days from one daily map to the next
 # The scored starts, in months after the one in which the season opens. In the Arctic they are the ends of April to
 # July for the melt, and of July to October for the advance.
@@ -39,12 +39,20 @@ def date_score_table(record: Record, hindcasts: Mapping[str, xr.Dataset], target
     return scores.join(sums.xs("mae", level="metric")[["cells", "starts"]]).reset_index()
 
 
+def observed_dates(record: Record, event: Event, season: range) -> np.ndarray:
+    """Apply the rule to the season's daily maps, of which there must be one."""
+    days = sorted(day for day in record.days if middle(season[0]) <= day <= middle(season[-1]))
+    return first_day_past((day, event.to_go(record.read_day(day), monthly=False)) for day in days)
+
+
 class _Scorer:
+    """Scores one start after another, and keeps the observed dates of the seasons in hand."""
+
     def __init__(self, record: Record, hindcasts: Mapping[str, xr.Dataset]) -> None:
         self.record, self.hindcasts = record, hindcasts
         self.hemisphere, valid = hemisphere_of(record.cube), ValidIce(record)
         self.regions = {"all": valid.sea | valid.lakes, "offshore": valid.sea & ~valid.coast}
-        self.observed_dates = functools.lru_cache(maxsize=len(EVENTS))(self._observed_dates)
+        self.observed_dates = functools.lru_cache(maxsize=len(EVENTS))(functools.partial(observed_dates, record))
 
     def sums(self, start: int) -> Iterator[dict[str, object]]:
         """Yield each score from one start, as a sum over cells."""
@@ -105,11 +113,6 @@ class _Scorer:
         ahead = range(start, start + leads + 1)
         maps = [read("siconc_filled", month) for month in ahead for read in (self.record.read, self.record.recent_mean)]
         return np.flatnonzero(functools.reduce(np.fmax, maps) > 0)
-
-    def _observed_dates(self, event: Event, season: range) -> np.ndarray:
-        """Apply the rule to the season's daily maps."""
-        days = sorted(day for day in self.record.days if middle(season[0]) <= day <= middle(season[-1]))
-        return first_day_past((day, event.to_go(self.record.read_day(day), monthly=False)) for day in days)
 
 
 def _has_days(record: Record, first: datetime.date, last: datetime.date) -> bool:

@@ -90,6 +90,7 @@ def test_a_daily_map_gives_the_exact_day_but_not_before_it_is_seen(record):
     after = fields_from(record.until_day(datetime.date(2012, 6, 10)), forecast).sel(x="seasonal")
     assert after.ice_free_date == after.ice_free_date_low == after.ice_free_date_high == 162
     assert after.ice_free_date_status == "already_happened"
+    assert fields_from(record.until_day(datetime.date(2012, 6, 20)), forecast[:1]).ice_free_date.horizon == "2012-06-20"
     before = fields_from(record.until_day(datetime.date(2012, 6, 9)), forecast).sel(x="seasonal")
     assert (before.ice_free_date, before.ice_free_date_status) == (187, "forecast")  # 2012 is a leap year
 
@@ -131,7 +132,7 @@ def test_scores_are_days_against_the_daily_maps_and_giving_no_date_costs_more(re
     table = date_score_table(record, {"usual": hindcast(SEASONAL), "silent": hindcast(PERENNIAL)}, targets)
     scores = table.query("region == 'all'").set_index(["event", "start_month", "forecaster"]).sort_index()
     from_may = scores.loc["ice_free_date", "05"]
-    assert from_may.bias.to_dict() == {"silent": 260 - 162, "ten_year_mean": 187 - 162, "usual": 187 - 162}
+    assert from_may.bias.to_dict() == {"silent": 260 - 162, "ten-year mean": 187 - 162, "usual": 187 - 162}
     assert from_may.cells.tolist() == [16 * 6] * 3
     assert from_may.dated.tolist() == [0, 1, 1]
     assert from_may.brier.tolist() == [1, 0, 0]

@@ -196,7 +196,7 @@ def test_dates_are_scored_while_the_test_years_have_daily_maps(tmp_path, record)
         return tmp_path / "out/date_scores.csv"
 
     scores = pd.read_csv(evaluate("months.nc", "days.nc"))
-    assert set(scores.forecaster) == {"recent_mean", "damped_persistence", "ten_year_mean"}
+    assert set(scores.forecaster) == {"recent_mean", "damped_persistence", "ten-year mean"}
     assert set(scores.start_month) == {"05", "06", "07", "all"}  # the days end before the later starts' first month
     assert set(scores.data) == {"generated"}
     assert (scores.groupby(["event", "region", "start_month"]).cells.nunique() == 1).all()
