@@ -27,6 +27,7 @@ ON_SERIES = {
     "damped_anomaly": "ice.seaice.models.extent:DampedAnomaly",
     "damped_anomaly_daily": "ice.seaice.models.extent:DampedAnomalyDaily",
 }
+MEMBERS = {"unet": 2}  # of its ensemble, where the settings give no number
 EXTENT_FROM = {"unet": "extent"}  # a forecaster of maps, and the one whose extent it states
 BUILT_IN = (
     NETWORKS

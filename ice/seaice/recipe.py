@@ -12,7 +12,7 @@ class Training(Section):
     """How networks are trained."""
 
     epochs: int | None = Field(None, ge=1)
-    """An upper limit. The learning rate falls to zero over this many. Default: 12 for unet, which then trains up to
+    """An upper limit. The learning rate falls to zero over this many. Default: 8 for unet, which then trains up to
     twice as many on all years, else 16."""
     patience: int = Field(8, ge=1)
     """Epochs without a better validation loss before training stops."""
@@ -27,8 +27,8 @@ class Training(Section):
     """Of the convolutions and the wide dense layers. `auto` is bfloat16 where the hardware has it, and float16 with
     loss scaling on older GPUs."""
     seed: int = Field(0, ge=0, lt=2**32)
-    members: int = Field(1, ge=1, le=100)
-    """Networks to train, with the seeds from `seed` up. Their mean is the forecast."""
+    members: int | None = Field(None, ge=1, le=100)
+    """Networks to train, with the seeds from `seed` up. Their mean is the forecast. Default: 2 for unet, else 1."""
     extent_weight: float = Field(1.0, ge=0)
     """Of the extent's squared error, in the multi-task and extent-loss networks."""
     peephole: bool = False

@@ -140,6 +140,6 @@ class SeaIceSettings(JobSettings):
         if not kinds.is_network(variant.kind):
             return [recipe]
         training, window = variant.training_within(self.training), variant.window or self.window
-        seeds = range(training.seed, training.seed + training.members)
+        seeds = range(training.seed, training.seed + (training.members or kinds.MEMBERS.get(variant.kind, 1)))
         members = [training.model_copy(update={"seed": seed, "members": 1}) for seed in seeds]
         return [recipe.model_copy(update={"training": member, "window": window}) for member in members]

@@ -25,7 +25,7 @@ from ice.training.tuning import compute_dtype, tune_process
 log = logging.getLogger(__name__)
 
 WARM_UP = 0.03  # of all steps
-LOG_LINES = 100  # about the most that one training writes
+LOG_LINES = 20  # the most that one training writes
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def fit(
                 progress.best_weights = {key: value.clone() for key, value in model.state_dict().items()}
             meter.detail = f"epoch {epoch + 1} of {schedule.epochs}, training loss {losses[0]:.3f}"
             meter.detail += f", validation loss {losses[1]:.3f}" if validation else ""
-            if group.rank == 0 and (epoch + 1) % max(1, schedule.epochs // LOG_LINES) == 0:
+            if group.rank == 0 and (epoch + 1) % math.ceil(schedule.epochs / LOG_LINES) == 0:
                 log.info("%s: %s, %.1f s", name, meter.detail, time.monotonic() - began)
             saver.after_step(progress)
 

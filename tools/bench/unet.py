@@ -4,8 +4,9 @@ import numpy as np
 import torch
 
 from ice.seaice.nn.cache import MapCache, MapReader
+from ice.seaice.nn.correction import CorrectionLoss
 from ice.seaice.nn.crops import Crops, Sources
-from ice.seaice.nn.unet import UNet, UNetLoss
+from ice.seaice.nn.unet import UNet
 from ice.training.batches import Examples
 from ice.training.group import Alone, Group
 from ice.training.loop import Schedule, fit
@@ -29,9 +30,9 @@ def crops(device: torch.device, starts: int) -> Crops:
     return Crops(sources, range(starts), range(10**6), np.ones(GRID), seed=0)
 
 
-def network(dtype: torch.dtype) -> UNetLoss:
+def network(dtype: torch.dtype) -> CorrectionLoss:
     with seeded(0):
-        return UNetLoss(UNet(torch.full((12, LEADS), 0.5), 0, dtype))
+        return CorrectionLoss(UNet(torch.full((12, LEADS), 0.5), 0, dtype))
 
 
 def _starts(setup: Setup) -> int:
@@ -39,7 +40,7 @@ def _starts(setup: Setup) -> int:
     return 60 if setup.device == "cpu" else 400
 
 
-def train(model: UNetLoss, examples: Examples, epochs: int, group: Group) -> np.ndarray:
+def train(model: CorrectionLoss, examples: Examples, epochs: int, group: Group) -> np.ndarray:
     """Train with ice's loop, and return each epoch's loss."""
     schedule = Schedule(epochs, BATCH, RATE, epochs, 0, np.inf, False, 0, WEIGHT_DECAY, LARGEST_GRADIENT)
     return np.array(fit(model, examples, None, schedule, group))[:, 0]

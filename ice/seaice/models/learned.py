@@ -81,17 +81,23 @@ class Learned(Forecaster):
             history, {"epoch": range(1, len(history) + 1), "period": ["train", "validation"]}
         )
 
+    @property
+    def networks(self) -> dict[str, torch.nn.Module]:
+        """The networks whose weights are saved, by the name of their file."""
+        return {WEIGHTS_FILE: self.network}
+
     @classmethod
     def load(cls, recipe: Recipe, fitted: xr.Dataset, folder: Path) -> Self:
         self = cls(recipe, fitted, best_device())
-        self.network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+        for file, network in self.networks.items():
+            network.load_state_dict(safetensors.torch.load_file(folder / file))
         tune_process(self.device)
         return self
 
     def save(self, folder: Path) -> None:
         super().save(folder)
-        weights = {  # copies, since safetensors refuses layers that share their weights
-            name: value.clone(memory_format=torch.contiguous_format)
-            for name, value in self.network.state_dict().items()
-        }
-        (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(weights))
+        for file, network in self.networks.items():
+            weights = {  # copies, since safetensors refuses layers that share their weights
+                name: value.clone(memory_format=torch.contiguous_format) for name, value in network.state_dict().items()
+            }
+            (folder / file).write_bytes(safetensors.torch.save(weights))

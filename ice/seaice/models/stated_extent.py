@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
+from ice.core import months
+from ice.seaice import days
 from ice.seaice.agreement import with_edge_at, with_edge_of
 from ice.seaice.models.forecaster import Forecaster, Prediction
 from ice.seaice.record import Record
@@ -18,8 +20,9 @@ FAR_BETTER = 0.75  # as a ratio of RMSEs
 class WithStatedExtent(Forecaster):
     """Forecasts as `maps` does, but moves each ice edge along its chances until the map has the extent of `extent`.
 
-    The maps keep their own extent and interval at a lead for which `extent` has no forecast. With predictors,
-    which `extent` may not see, they also keep it at a lead where it was far better on the validation years.
+    The maps keep their own extent and interval at a lead for which `extent` has no forecast, and at the first leads
+    if only they have seen the latest days. With predictors, which `extent` may not see, they also keep it at a lead
+    where it was far better on the validation years.
     """
 
     def __init__(self, maps: Forecaster, extent: Forecaster) -> None:
@@ -44,7 +47,17 @@ class WithStatedExtent(Forecaster):
     def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
         streams = self.maps.predictions(record, starts), self.extent.predictions(record, starts)
         for start, own, stated in zip(starts, *streams, strict=True):
-            yield self._agreeing(own, np.asarray(stated.extent).clip(min=0), record.read("pole_hole", start), start)
+            extent = np.asarray(stated.extent).clip(min=0)
+            extent[: self._fresher_leads(record.at_start(start))] = np.nan
+            yield self._agreeing(own, extent, record.read("pole_hole", start), start)
+
+    def _fresher_leads(self, past: Record) -> int:
+        """Count the leads for which the maps know more: to the month after their latest day, if no series is daily."""
+        latest = days.latest_day(past) if days.FITTED_DAYS in self.fitted.attrs else None
+        series = past.series.daily_extent.index
+        if latest is None or (len(series) and (latest - series[-1].date()).days <= days.MOST_DAYS_OLD):
+            return 0
+        return 1 + (latest > months.last_day(past.last))
 
     def _agreeing(self, own: Prediction, stated: np.ndarray, pole_hole: np.ndarray, start: int) -> Prediction:
         is_stated = ~np.isnan(stated) & ~self.keeps_own

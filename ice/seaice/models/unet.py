@@ -1,4 +1,4 @@
-"""The U-Net as a forecaster: trained, calibrated on the validation years, then trained further on all years."""
+"""The default forecaster: a U-Net blended with a cell-wise network, then corrected from the latest days."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -11,35 +11,38 @@ import torch
 import xarray as xr
 from scipy import special
 
+from ice.seaice import days
 from ice.seaice.agreement import with_edge_of
 from ice.seaice.extent import ICE_EDGE, fit_offset, map_extent
 from ice.seaice.models.baselines import fit_damping
+from ice.seaice.models.daily_inputs import DailyInputs, daily_cells, training_days
 from ice.seaice.models.forecaster import Prediction, fit_shared
 from ice.seaice.models.learned import ICE, Learned
 from ice.seaice.models.scaling import fit_scaling
+from ice.seaice.models.unet_training import Trainer
 from ice.seaice.nn.cache import MapCache
-from ice.seaice.nn.crops import Crops, Sources
-from ice.seaice.nn.unet import WIDTHS, WINDOW, UNet, UNetLoss
+from ice.seaice.nn.cellwise import CellWise, shares_by_lead
+from ice.seaice.nn.correction import WINDOW
+from ice.seaice.nn.crops import Sources
+from ice.seaice.nn.daily import DailyCorrection
+from ice.seaice.nn.unet import WIDTHS, UNet
 from ice.seaice.recipe import Recipe
 from ice.seaice.record import Record
 from ice.seaice.verification.calibration import Reliability, calibrated
 from ice.seaice.verification.validation import ValidationErrors
 from ice.training.group import Group
-from ice.training.loop import Schedule, fit
 from ice.training.tuning import seeded
 
-WEIGHT_DECAY = 0.1
-LARGEST_GRADIENT = 1.0
 FURTHER_EPOCHS = 2  # on all years, for each epoch up to the best on the training years
 FORMAT_1_WIDTHS = (32, 48, 64, 96)  # that format did not store them
 
 
 class UNetForecaster(Learned):
-    """The default forecaster. It gives maps, the chance of ice, and extent."""
+    """Gives maps, the chance of ice, and extent. What it has besides the U-Net is stated in `fitted`."""
 
     network: UNet
     window = WINDOW
-    batch_size, epochs, learning_rate = 8, 12, 2e-3
+    batch_size, epochs, learning_rate = 8, 8, 2e-3
     uses_recent_mean = True
 
     def __init__(self, recipe: Recipe, fitted: xr.Dataset, device: torch.device) -> None:
@@ -48,6 +51,17 @@ class UNetForecaster(Learned):
         widths = [int(width) for width in fitted.attrs.get("unet_widths", FORMAT_1_WIDTHS)]
         with seeded(recipe.training.seed):
             self.network = UNet(damping, len(self.predictors), self.dtype, widths).to(device)
+            self.cellwise = CellWise(damping, len(self.predictors), self.dtype).to(device)
+            self.daily = DailyCorrection().to(device)
+
+    @property
+    def networks(self) -> dict[str, torch.nn.Module]:
+        networks = super().networks
+        if "cellwise_share" in self.fitted:
+            networks["cellwise.safetensors"] = self.cellwise
+        if days.FITTED_DAYS in self.fitted.attrs:
+            networks["daily.safetensors"] = self.daily
+        return networks
 
     @classmethod
     def completed(cls, recipe: Recipe) -> Recipe:
@@ -55,39 +69,35 @@ class UNetForecaster(Learned):
 
     @classmethod
     def train(cls, recipe: Recipe, past: Record, group: Group, checkpoints: Path) -> Self:
-        """Train and calibrate before the network has seen the validation years, so that its errors are honest ones."""
+        """Calibrate before the networks have seen the validation years, so that their errors are honest ones."""
         fitted = fit_shared(past, past.predictors).assign_attrs(unet_widths=list(WIDTHS))
         fitted.update(fit_scaling(past, past.predictors, past.within(recipe.train)))
         fitted.update(_fit_linear_parts(past, recipe.train, recipe.leads))
+        fitted["cellwise_share"] = "lead", shares_by_lead(recipe.leads)
         trial = cls(recipe, fitted, group.device)
         sources = trial._sources(past, trial.cache_bytes(group))
-        schedule = trial.schedule(weight_decay=WEIGHT_DECAY, largest_gradient=LARGEST_GRADIENT)
-
-        def crops(years: tuple[int, int]) -> Crops:
-            starts = cls.starts(recipe, past, years)
-            return Crops(sources, starts, set(past.within(years)), sources.activity(starts), schedule.seed)
-
-        def run(
-            network: UNet, years: tuple[int, int], validation: Crops | None, plan: Schedule
-        ) -> list[tuple[float, float]]:
-            name = f"{recipe.label} on {years[0]}-{years[1]}"
-            return fit(UNetLoss(network), crops(years), validation, plan, group, checkpoints / f"{name}.pt", name)
-
-        history = run(trial.network, recipe.train, crops(recipe.validation), schedule)
+        trainer = Trainer(trial, past, sources, group, checkpoints)
+        history = trainer.monthly(trial.network, trial.cellwise, recipe.train, stopped_on=recipe.validation)
         calibration = trial._calibrate(past, sources)
 
         all_years = recipe.train[0], recipe.last // 12
         self = cls(recipe, fitted.assign(_fit_linear_parts(past, all_years, recipe.leads)), group.device)
-        self.network.load_state_dict(trial.network.state_dict())
+        for file, network in self.networks.items():
+            network.load_state_dict(trial.networks[file].state_dict())
         best = 1 + int(np.argmin([validation for _, validation in history]))
-        epochs = FURTHER_EPOCHS * best
-        run(self.network, all_years, None, replace(schedule, epochs=epochs, patience=epochs))
+        trainer.monthly(self.network, self.cellwise, all_years, epochs=FURTHER_EPOCHS * best)
         self.fitted = self.fitted.assign(calibration)
         self.keep_history(history)
+
+        if chosen := training_days(past, cls.starts(recipe, past, all_years), recipe.training.seed):
+            monthly = functools.partial(self._monthly, past, sources)
+            cells = daily_cells(past, chosen, monthly, self._daily_inputs, recipe.training.seed, group.device)
+            trainer.daily(self.daily, cells)
+            self.fitted.attrs[days.FITTED_DAYS] = len(past.days)
         return self
 
     def _sources(self, past: Record, cache_bytes: float) -> Sources:
-        """Make readers of the network's maps, with a cache of at most `cache_bytes` on a CPU."""
+        """Make readers of the networks' maps, with a cache of at most `cache_bytes` on a CPU."""
         ocean = self.fitted.ocean.to_numpy()
 
         def predictor(name: str, month: int) -> np.ndarray:
@@ -110,19 +120,22 @@ class UNetForecaster(Learned):
     def _outputs(self, sources: Sources, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give concentration in percent, the uncalibrated logit of ice and its recent frequency, over (lead, y, x)."""
         maps, calendar = sources.inputs([start])
-        forecast, logits = self.network.eval()(maps, calendar)
-        frequency = maps.split(self.network.planes, 1)[2].float()
-        return 100 * forecast[0].cpu().numpy(), logits[0].cpu().numpy(), frequency[0].cpu().numpy()
+        outputs = torch.cat(self.network.eval()(maps, calendar))
+        if "cellwise_share" in self.fitted:
+            share = outputs.new_tensor(self.fitted.cellwise_share.to_numpy())[:, None, None]
+            outputs = outputs.lerp(torch.cat(self.cellwise.eval()(maps, calendar)), share)
+        forecast, logits = outputs.cpu().numpy()
+        return 100 * forecast, logits, maps[0].split(self.network.planes)[2].float().cpu().numpy()
 
     def _extent(self, record: Record, start: int, logits: np.ndarray) -> np.ndarray:
         """State the mean of the expected extent, which runs high at long leads, and that of the likeliest map."""
         pole_hole = record.read("pole_hole", start)
         area = self.fitted.cell_area.to_numpy() * self.fitted.ocean.to_numpy()
         expected = (np.maximum(special.expit(logits), pole_hole) * area).sum(axis=(1, 2)) / 1e6
-        return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(start)
+        return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(start)[: len(logits)]
 
     def _calibrate(self, past: Record, sources: Sources) -> xr.Dataset:
-        """Measure this network's errors on the validation years, and fit its probabilities to them."""
+        """Measure the networks' errors on the validation years, and fit their probabilities to them."""
         reliability, errors = Reliability(self.recipe.leads), ValidationErrors(self, past)
         for start in errors.starts:
             raw, logits, frequency = self._outputs(sources, start)
@@ -139,19 +152,41 @@ class UNetForecaster(Learned):
     def predictions(self, record: Record, starts: list[int]) -> Iterator[Prediction]:
         """Share the maps among the starts. A ten-year mean ends a year before its month, so none sees past a start."""
         sources = self._sources(record, 0)
-        coefficients = self.fitted.calibration.to_numpy().T[..., None, None]
         for start in starts:
-            raw, logits, frequency = self._outputs(sources, start)
-            probability = calibrated(logits, frequency, coefficients).astype(np.float32)
-            extent = self._extent(record, start, logits)
-            yield _with_map(Prediction(extent=extent, siconc_raw=raw, probability=probability))
+            said, past = self._monthly(record, sources, start), record.at_start(start)
+            has_days = days.FITTED_DAYS in self.fitted.attrs and days.latest_day(past)
+            yield _with_map(self._corrected(said, past) if has_days else said)
+
+    def _monthly(self, record: Record, sources: Sources, start: int) -> Prediction:
+        """Forecast from the monthly maps alone."""
+        raw, logits, frequency = self._outputs(sources, start)
+        probability = calibrated(logits, frequency, self.fitted.calibration.to_numpy().T[..., None, None])
+        extent = self._extent(record, start, logits)
+        return Prediction(extent=extent, siconc_raw=raw, probability=probability.astype(np.float32))
+
+    @functools.cached_property
+    def _daily_inputs(self) -> DailyInputs:
+        return DailyInputs(self.fitted.ocean.to_numpy(), abs(float(self.fitted.x[1] - self.fitted.x[0])))
+
+    @torch.no_grad()
+    def _corrected(self, monthly: Prediction, past: Record) -> Prediction:
+        """Correct the first leads of a forecast from the latest days of `past`."""
+        cells, inputs = self._daily_inputs(past, monthly)
+        if not len(cells):
+            return monthly
+        forecast, logits = torch.cat(self.daily.eval()(torch.from_numpy(inputs)[None].to(self.device))).cpu().numpy()
+        raw, probability, extent = map(np.array, (monthly.siconc_raw, monthly.probability, monthly.extent))
+        leads, place = len(forecast), np.unravel_index(cells, raw.shape[1:])
+        raw[:leads, *place], probability[:leads, *place] = 100 * forecast, special.expit(logits)
+        extent[:leads] = self._extent(past, past.last, special.logit(probability[:leads].clip(0, 1)))
+        return Prediction(extent=extent, siconc_raw=raw, probability=probability)
 
     def combine(self, members: Sequence[Prediction]) -> Prediction:
         return _with_map(super().combine(members))
 
 
 def _fit_linear_parts(past: Record, years: tuple[int, int], leads: int) -> dict[str, xr.DataArray]:
-    """Fit the damped persistence that the network corrects, and the offset of its extent, on `years`."""
+    """Fit the damped persistence that the networks correct, and the offset of their extent, on `years`."""
     months = past.within(years)
     return {"damping": fit_damping(past, ICE, leads, months), "extent_offset": fit_offset(past.until(months[-1]).cube)}
 

@@ -1,4 +1,4 @@
-"""The U-Net's examples: whole maps for forecasts, and mirrored crops for training."""
+"""The monthly networks' maps: whole ones for forecasts, and mirrored crops for the U-Net's training."""
 
 import functools
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ice.seaice.nn.cache import MapCache, MapReader, Plane
-from ice.seaice.nn.unet import PREDICTOR_MONTHS, WINDOW
+from ice.seaice.nn.correction import PREDICTOR_MONTHS, WINDOW
 
 CROP = 64  # cells along a side
 CROPS_A_START = 8  # in each epoch
@@ -17,7 +17,7 @@ CROPS_A_START = 8  # in each epoch
 
 @dataclass(frozen=True)
 class Sources:
-    """The readers of the maps that the U-Net sees and is scored on, and the cache that keeps those maps."""
+    """The readers of the maps that the networks see and are scored on, and the cache that keeps those maps."""
 
     siconc: MapReader
     normals: MapReader
@@ -29,7 +29,7 @@ class Sources:
     cache: MapCache
 
     def planes(self, start: int) -> list[Plane]:
-        """List the input maps of a forecast, in the order in which `UNet` takes them."""
+        """List the input maps of a forecast, in the order in which `Correction` takes them."""
         return [
             *((self.siconc, start + lag) for lag in range(1 - WINDOW, 1)),
             *((self.normals, start + lag) for lag in range(1 - WINDOW, self.leads + 1)),
@@ -38,37 +38,34 @@ class Sources:
             *((read, start + lag) for lag in range(1 - PREDICTOR_MONTHS, 1) for read in self.predictors),
         ]
 
+    def example(self, start: int, allowed: Collection[int]) -> list[Plane]:
+        """List the input maps followed by the targets. A month that is not `allowed` is never read as a target."""
+        months = range(start + 1, start + self.leads + 1)
+        return self.planes(start) + [(self.targets, month) if month in allowed else (_unknown, 0) for month in months]
+
     def activity(self, starts: Sequence[int]) -> np.ndarray:
-        """Measure how much the ice varies in each cell, as the root of the sum of its squared anomalies at `starts`."""
+        """Share out 1 among the cells by how much their ice varies: the root of its squared anomalies at `starts`."""
         pairs = (self.cache.whole([[(self.siconc, start), (self.normals, start)]])[0].float() for start in starts)
         squares = functools.reduce(torch.add, ((siconc - normal).square() for siconc, normal in pairs))
-        return squares.sqrt().cpu().numpy()
+        weights = squares.sqrt().cpu().numpy().astype(float) + 1e-9  # a record may have no anomaly at all
+        return weights / weights.sum()
 
     def inputs(self, starts: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """Read the arguments of `UNet` on the whole grid."""
+        """Read the arguments of `Correction` on the whole grid."""
         maps = self.cache.whole([self.planes(start) for start in starts])
         return maps, _calendar(starts, maps.device)
 
 
 class Crops:
-    """Examples for `UNetLoss`: squares, mirrored at random, whose centres are drawn in proportion to `activity(y, x)`.
-
-    A month that is not `allowed` is never read as a target.
-    """
+    """Examples for `CorrectionLoss`: squares, mirrored at random, whose centres are drawn by `activity(y, x)`."""
 
     def __init__(
         self, sources: Sources, starts: Sequence[int], allowed: Collection[int], activity: np.ndarray, seed: int
     ) -> None:
         self._cache, self._starts, self._seed = sources.cache, np.array(starts), seed
-        weights = activity.astype(float) + 1e-9  # a record may have no anomaly at all
-        self._chances = weights / weights.sum()
+        self._chances = activity / activity.sum()
         self._draws = functools.lru_cache(maxsize=1)(self._draw)
-
-        def targets(start: int) -> list[Plane]:
-            months = range(start + 1, start + sources.leads + 1)
-            return [(sources.targets, month) if month in allowed else (_unknown, 0) for month in months]
-
-        self._planes = {start: sources.planes(start) + targets(start) for start in starts}
+        self._planes = {start: sources.example(start, allowed) for start in starts}
 
     def __len__(self) -> int:
         return len(self._starts) * CROPS_A_START

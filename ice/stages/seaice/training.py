@@ -31,7 +31,7 @@ def hindcast_fits(settings: SeaIceSettings, record: Record) -> dict[str, list[Me
     cutoffs = settings.periods.cutoffs(record.last)
     return {
         variant.name: [members_of(variant, cutoff, settings, record) for cutoff in cutoffs]
-        for variant in settings.variants
+        for variant in settings.variants_on(record)
     }
 
 
