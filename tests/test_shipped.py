@@ -47,6 +47,8 @@ def test_models_of_each_format_give_the_same_forecasts(saved, tmp_path):
     seaice.prepare(settings)
     for path in seaice.forecast(settings):
         ours, expected = (xr.load_dataset(folder / path.name) for folder in (path.parent, tmp_path / "expected"))
+        for name in expected.keys() & {"siconc", "siconc_raw", "probability"}:  # they left the pole hole blank
+            ours[name] = ours[name].where(expected[name].notnull())
         xr.testing.assert_allclose(ours[list(expected)], expected, atol=1e-3)
 
     summers = xr.load_dataset(tmp_path / "expected/melt.nc")

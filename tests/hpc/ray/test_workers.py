@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.ray, pytest.mark.usefixtures("ray_cluster")]
 
 def trained(seaice_file, name, workers, precision):
     """Batches of 47 give shares of 24 and 23. The ConvLSTM has 48 examples, so its last leaves one worker none."""
-    training = {"epochs": 3, "batch_size": 47, "precision": precision}
+    training = {"epochs": 3, "batch_size": 47, "precision": precision, "members": 1}
     changes = {"workers": workers, "forecasters": [name], "training": training, "forecast": {"refit": False}}
     settings = SeaIceSettings.load(seaice_file(f"on{workers}", **changes))
     seaice.prepare(settings)
@@ -29,12 +29,13 @@ def trained(seaice_file, name, workers, precision):
     log = (settings.output / "ice.log").read_text()
     assert "epoch 3 of 3" in log
     assert workers == 1 or "rank 1 has" in log
-    return load_file(settings.output / f"models/{name}/weights.safetensors")
+    files = sorted(settings.output.glob(f"models/{name}/*.safetensors"))
+    return {f"{file.stem}.{key}": value for file in files for key, value in load_file(file).items()}
 
 
 def test_two_workers_equal_one(seaice_file):
     one, two = (trained(seaice_file, "unet", workers, "float32") for workers in (1, 2))
-    assert one["head.weight"].abs().max() > 1e-3
+    assert min(one[f"{file}.head.weight"].abs().max() for file in ("weights", "cellwise")) > 1e-3
     torch.testing.assert_close(one, two, rtol=0, atol=2e-5)
 
 

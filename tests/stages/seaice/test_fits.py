@@ -133,7 +133,8 @@ def test_a_forecast_from_an_earlier_start_has_seen_nothing_later(seaice_file, ge
     options = {"forecasters": ["trend"], "leads": 4, "forecast": {"start": start}}
     forecast = xr.load_dataset(seaice.forecast(prepared(seaice_file(**options)))[0])
     assert (forecast.last_day_of_data, forecast.fit_cutoff) == (last_day, "2005-05")
-    np.testing.assert_allclose(forecast.siconc[3], september_line(generated_record, 2004, 2005), atol=1e-3)
+    seen = forecast.siconc[3].where(~generated_record.pole_hole[0].values)
+    np.testing.assert_allclose(seen, september_line(generated_record, 2004, 2005), atol=1e-3)
 
 
 def test_a_copied_model_must_be_what_the_settings_ask_for(seaice_file, generated_record):

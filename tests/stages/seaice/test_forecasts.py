@@ -168,7 +168,11 @@ def test_a_signal_planted_in_one_predictor_is_found(tmp_path, record):
     means = pd.DataFrame({"t2m": 260 + weather, "wind_10m": 5 + np.random.default_rng(1).normal(0, 0.3, 252)})
     means.rename_axis("date").to_csv(tmp_path / "means.csv")
     data = {"concentration": tmp_path / "siconc.nc", "era5": tmp_path / "means.csv"}
-    options = {"forecasters": "unet,cnn,var,sarima", "training": {"epochs": 3}, "forecast": {"refit": False}}
+    options = {
+        "forecasters": "unet,cnn,var,sarima",
+        "training": {"epochs": 3, "members": 1},
+        "forecast": {"refit": False},
+    }
     settings = SeaIceSettings(output=tmp_path / "out", data=data, split=SPLIT, **options)
     seaice.run(settings)
     scores = table(settings, "scores").value

@@ -46,7 +46,7 @@ def hindcast(folder, altered_after):
         leads=LEADS,
         window=3,
         forecasters=sorted(kinds.BUILT_IN.keys() - ALIKE - NEED_DAYS),
-        training={"epochs": 1, "batch_size": 32, "precision": "float32"},
+        training={"epochs": 1, "batch_size": 32, "precision": "float32", "members": 1},
         forecast={"refit": False},
     )
     seaice.prepare(settings)
@@ -121,4 +121,4 @@ def test_a_forecast_from_within_a_month_has_seen_that_day_and_no_later_one(origi
         if "siconc" in true and not true.siconc.equals(altered_that_day.siconc):
             using_days.add(name)
         assert (name in using_days) == (FITTED_DAYS in model.fitted.attrs), name
-    assert DAILY_REFERENCE in using_days
+    assert {DAILY_REFERENCE, "unet"} <= using_days
