@@ -3,6 +3,7 @@ import re
 
 import pandas as pd
 import pytest
+import xarray as xr
 from compliance_checker.runner import CheckSuite, ComplianceChecker
 
 from ice.core.runs import Run
@@ -44,6 +45,10 @@ def test_the_sea_ice_results(seaice_file, tmp_path):
     seaice.evaluate(SeaIceSettings.load(settings.source, [f"evaluate.others={other}"]))
     assert "=SUM(1)&lt;script&gt;$x$" in assert_whole(settings.output)
     assert cf_faults(forecast, tmp_path) == []
+    assert "There is no chance of ice from multitask_cnn," in (settings.output / "report.html").read_text()
+    counts = pd.read_csv(settings.output / "reliability.csv").groupby(["forecaster", "lead"]).cells.sum()
+    scored = xr.load_dataset(settings.output / "hindcasts/persistence.nc").probability
+    assert counts["persistence"].tolist() == scored.count(["time", "y", "x"]).values.tolist()
     # CF would rather have `lead` before `time`, and allows either.
     faults = cf_faults(settings.output / "hindcasts/multitask_cnn.nc", tmp_path)
     assert [fault for fault in faults if "recommended order" not in fault] == []

@@ -10,15 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ice.core.grids.polar import NORTH, SOUTH, Hemisphere, hemisphere_of
+from ice.core import months
+from ice.core.grids.polar import Hemisphere
 from ice.report.figures import COLOURS
 from ice.report.page import Page
-from ice.seaice.outlook.backtest import ERROR_YEARS, EXTENT, METHODS, Results, coming_september
-from ice.seaice.report.figures import PROBABILITY, draw_map
+from ice.seaice.outlook.backtest import ERROR_YEARS, EXTENT, METHODS, SEPTEMBER, Results, coming_september
+from ice.seaice.record import Record
+from ice.seaice.report.forecast import chance_sheet, date_sheet
 from ice.seaice.series import ALASKAN
 
 UNITS = "million km²"
-SEPTEMBER_LIMITS = {NORTH: 66.5, SOUTH: 52.0}  # degrees of latitude, beyond which that month has no ice
 REFERENCE_NAMES = {
     "damped_anomaly_daily": "the trend with the last day's damped anomaly",
     "damped_anomaly": "the trend with the last month's damped anomaly",
@@ -26,10 +27,10 @@ REFERENCE_NAMES = {
 }
 
 
-def outlook_page(results: Results, source: str, generated: bool, fields: xr.Dataset | None) -> Page:
-    """Lay out the page. `source` says whose extent it is, and `fields` is there if there were maps."""
+def outlook_page(results: Results, record: Record, fields: xr.Dataset | None) -> Page:
+    """Lay out the page. `fields` is there if there were maps."""
     year, hemisphere = coming_september(results.start), results.hemisphere
-    page = Page(f"Sea Ice Outlook for September {year}", generated)
+    page = Page(f"Sea Ice Outlook for September {year}", bool(record.cube.attrs["generated"]))
     now = results.outlook.set_index("region")
     shown = [region for region in (hemisphere.whole, ALASKAN) if region in now.index]
     page.answer(_headline(now, results.septembers[hemisphere.whole].dropna(), results.start, hemisphere))
@@ -39,13 +40,19 @@ def outlook_page(results: Results, source: str, generated: bool, fields: xr.Data
     page.table("outlook", results.outlook, caption)
     if fields is not None:
         caption = f"The chance of 15% ice or more, from maps to {fields.last_map}. Its expected extent is the forecast."
-        with page.figure("probability", caption, 4.2) as figure:
-            _probability(figure, fields)
+        sheet = chance_sheet(fields, record.until_day(results.start), months.number(year, SEPTEMBER))
+        with page.figure("probability", caption, sheet.height) as figure:
+            sheet.draw(figure)
+        if dates := date_sheet(fields):
+            caption = "The first day below 15% and below 80%, and the first above 15% after the minimum."
+            with page.figure("dates", caption, dates.height) as figure:
+                dates.draw(figure)
     if len(results.backtest):
         _backtest(page, results.backtest, results.scores, hemisphere)
 
     page.heading("Inputs")
     inputs = pd.DataFrame({"input": list(results.inputs), "last day": map(str, results.inputs.values())})
+    source = record.extent_source
     page.table("inputs", inputs, f"What the {hemisphere.whole} forecast rests on. Its extent is that of {source}.")
     return page
 
@@ -142,15 +149,3 @@ def _with_intervals(axes: Axes, years: list[int] | pd.Series, rows: pd.DataFrame
     margins = [rows.extent - rows.low, rows.high - rows.extent]
     axes.errorbar(years, rows.extent, margins, fmt="o", markersize=3, linewidth=1, color=color, label=label)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-
-
-def _probability(figure: Figure, fields: xr.Dataset) -> None:
-    """Draw the part of the grid that can have ice in September."""
-    hemisphere = hemisphere_of(fields)
-    near = hemisphere.sign * fields.lat > SEPTEMBER_LIMITS[hemisphere]
-    chance = fields.probability.sel(x=near.any("y"), y=near.any("x")) if near.any() else fields.probability
-    axes = figure.subplots()
-    image = draw_map(axes, chance.notnull(), chance.to_numpy(), "", PROBABILITY)
-    figure.colorbar(image, cax=axes.inset_axes((1.04, 0.1, 0.04, 0.8)), label="Chance of ice").ax.set_label(
-        "<colorbar>"
-    )

@@ -8,17 +8,18 @@ import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.grids.polar import hemisphere_of
 from ice.report.page import Page
 from ice.seaice.cube import mean_of, predictor_names
 from ice.seaice.record import Record
-from ice.seaice.report import figures
+from ice.seaice.report import figures, maps
+from ice.seaice.report.sheet import Group, MapSheet, Panel
 
 LAGS = (0, 1, 2, 3)
-SHOWN_MONTHS = (3, 6, 9, 12)
 
 
 def correlations(record: Record) -> pd.DataFrame:
-    """Correlate extent with each predictor's Arctic mean `lag` months before it.
+    """Correlate extent with each predictor's polar mean `lag` months before it.
 
     `anomaly` is after a line through the years is taken from each calendar month. Without that, `raw` shows
     little but the seasons.
@@ -55,10 +56,8 @@ def exploration_page(record: Record, year: int | None, related: pd.DataFrame) ->
         fault = f"the record has no extent for {year}"
         raise InputError("explore.year", fault, f"Choose from {anomalies.index[0]} to {anomalies.index[-1]}")
 
-    page = Page(
-        f"The ice record, {months.label(record.first)} to {months.label(record.last)}",
-        bool(record.cube.attrs["generated"]),
-    )
+    span = f"{months.label(record.first)} to {months.label(record.last)}"
+    page = Page(f"The {hemisphere_of(record.cube).region} ice record, {span}", bool(record.cube.attrs["generated"]))
     with page.figure(
         "extent", f"Extent from {record.cube.extent.source}: its climatology, and the anomalies of {year}."
     ) as figure:
@@ -66,10 +65,10 @@ def exploration_page(record: Record, year: int | None, related: pd.DataFrame) ->
         left.fill_between(by_year.columns, by_year.min(), by_year.max(), color="0.88", label="all years")
         left.plot(by_year.mean(), color="black", label="mean")
         left.plot(by_year.loc[year], label=str(year))
-        left.set(ylabel="Extent (million km²)", **figures.MONTH_TICKS)
+        left.set(ylabel=figures.EXTENT_LABEL, xlabel="Month", **figures.MONTH_TICKS)
         left.legend()
         right.bar(anomalies.columns, anomalies.loc[year])
-        right.set(ylabel=f"Anomaly in {year} (million km²)", **figures.MONTH_TICKS)
+        right.set(ylabel=f"Anomaly in {year} (million km²)", xlabel="Month", **figures.MONTH_TICKS)
     _maps(page, record, year)
     if len(related):
         _predictors(page, record, year, related)
@@ -78,29 +77,27 @@ def exploration_page(record: Record, year: int | None, related: pd.DataFrame) ->
 
 def _maps(page: Page, record: Record, year: int) -> None:
     own = record.within((year, year))
-    shown = [month for month in own if months.calendar(month) in SHOWN_MONTHS] or own[:4]
-    with page.figure("maps", f"Mean concentration over the record, and the anomalies of {year}.", 4.8) as figure:
-        above, below = figure.subplots(2, len(shown), squeeze=False)
-        for month, top, bottom in zip(shown, above, below, strict=True):
-            normal = record.mean("siconc", (other for other in record.observed if other % 12 == month % 12))
-            mean = figures.draw_map(
-                top, record.cube.ocean, normal, calendar.month_name[months.calendar(month)], figures.CONCENTRATION
-            )
-            anomaly = figures.draw_map(
-                bottom,
-                record.cube.ocean,
-                record.read("siconc", month) - normal,
-                months.label(month),
-                figures.DIFFERENCE,
-            )
-        figure.colorbar(mean, ax=above, label="Concentration (%)", shrink=0.8)
-        figure.colorbar(anomaly, ax=below, label="Anomaly (percentage points)", shrink=0.8, extend="both")
+    least = hemisphere_of(record.cube).minimum_month
+    shown = [month for month in own if (months.calendar(month) - least) % 3 == 0] or own[:4]
+    means, anomalies = [], []
+    for month in shown:
+        normal = record.mean("siconc", (other for other in record.observed if other % 12 == month % 12))
+        name, recent = calendar.month_name[months.calendar(month)], maps.ten_year_edge(record, month)
+        edges = {**maps.observed_edge(record, month), **recent}
+        means.append(Panel(f"{name} mean", normal, recent))
+        anomalies.append(Panel(f"{name} {year}", record.read("siconc", month) - normal, edges))
+    groups = [Group(maps.CONCENTRATION, means), Group(maps.difference("Anomaly"), anomalies)]
+    sheet = MapSheet(record.cube.ocean, groups, 4)
+    caption = f"Mean concentration over the record, and the anomalies of {year}. The ten years are those before it."
+    with page.figure("maps", caption, sheet.height) as figure:
+        sheet.draw(figure)
 
 
 def _predictors(page: Page, record: Record, year: int, related: pd.DataFrame) -> None:
     page.heading("Predictors")
     table = related.pivot(index="predictor", columns="lag", values="anomaly").add_prefix("lag ")
-    caption = "Correlation of extent with each predictor's Arctic mean some months earlier, without seasons and trend."
+    mean = f"each predictor's {hemisphere_of(record.cube).region} mean"
+    caption = f"Correlation of extent with {mean} some months earlier, without seasons and trend."
     with page.figure("correlations", f"{caption} Test years are left out.") as figure:
         axes = figure.subplots()
         table.plot.bar(ax=axes, rot=0, xlabel="", ylabel="Correlation")

@@ -1,125 +1,131 @@
-"""The sea-ice figures. Maps are drawn in the grid's own x and y, with coasts from the land mask."""
+"""Draw the report's curves: errors, skill, extent and reliability. Each forecaster has the look of `line_style`."""
 
 import calendar
-import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator, NullLocator
 
-from ice.report.figures import COLOURS
-from ice.seaice.extent import ICE_EDGE
+from ice.seaice.report.styles import line_style
 from ice.seaice.verification.scores import pooled
 
-CONCENTRATION = {"cmap": "Blues_r", "vmin": 0, "vmax": 100}
-DIFFERENCE = {"cmap": "RdBu", "vmin": -50, "vmax": 50}
-PROBABILITY = {"cmap": "Purples_r", "vmin": 0, "vmax": 1}
-EDGE_COLOUR = "#E69F00"
-LABELS = {
+EXTENT_LABEL, LEAD_LABEL = "Extent (million km²)", "Lead (months)"
+ERROR_LABELS = {
     "rmse": "RMSE (percentage points)",
     "iiee": "Ice-edge error (million km²)",
     "extent_rmse": "Extent RMSE (million km²)",
 }
+SKILL_TITLES = {"rmse": "Concentration", "iiee": "Ice edge", "brier": "Brier score", "extent_rmse": "Extent"}
+_LEGEND_LETTERS = 135  # that fit across a figure, where a key takes the room of eight
 MONTH_TICKS = {"xticks": range(1, 13), "xticklabels": [name[0] for name in calendar.month_abbr[1:]]}
 
 
-def draw_map(
-    axes: Axes,
-    ocean: xr.DataArray,
-    values: np.ndarray,
-    title: str,
-    scale: dict[str, Any],
-    edge: np.ndarray | None = None,
-) -> Any:
-    """Land and the pole hole are grey. `edge` is a concentration map whose 15% line is drawn."""
-    x, y = ocean.x.to_numpy(), ocean.y.to_numpy()
-    axes.set(title=title, xticks=[], yticks=[], facecolor="0.8", aspect="equal")
-    axes.spines[:].set_visible(False)
-    image = axes.pcolorfast((x[0], x[-1]), (y[0], y[-1]), np.ma.masked_invalid(values), **scale)
-    if not ocean.all():
-        axes.contour(x, y, ocean.to_numpy(), [0.5], colors="0.3", linewidths=0.3)
-    if edge is not None and np.nanmin(edge) < ICE_EDGE < np.nanmax(edge):
-        axes.contour(x, y, edge, [ICE_EDGE], colors=EDGE_COLOUR, linewidths=0.9)
-    axes.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
-    return image
-
-
-def line_styles(names: list[str]) -> dict[str, dict[str, Any]]:
-    """One look for each forecaster, in every figure."""
-    count = len(COLOURS) - 1  # the last, yellow, is too pale for a line
-    return {
-        name: {"color": COLOURS[place % count], "linestyle": ("-", "--", ":")[place // count % 3]}
-        for place, name in enumerate(names)
-    }
-
-
-def scores_along(figure: Figure, errors: pd.DataFrame, axis: str, styles: dict[str, dict[str, Any]]) -> None:
+def scores_along(figure: Figure, errors: pd.DataFrame, axis: str) -> None:
     """Draw those of the three main scores that there are, by `lead` or by `month`."""
     scores = pooled(errors, ["forecaster", axis]).sort_index().drop("persistence")  # it would flatten the rest
-    labels = {metric: label for metric, label in LABELS.items() if scores[metric].notna().any()}
+    names = scores.index.unique("forecaster")
+    labels = {metric: label for metric, label in ERROR_LABELS.items() if scores[metric].notna().any()}
     panels = figure.subplots(1, len(labels), squeeze=False)[0]
     for axes, (metric, label) in zip(panels, labels.items(), strict=True):
-        for name in (name for name in styles if name in scores.index.unique("forecaster")):
-            axes.plot(scores[metric][name], marker=".", label=name, **styles[name])
+        for name in names:
+            axes.plot(scores[metric][name], **line_style(name))
         ticks = MONTH_TICKS if axis == "month" else {"xticks": scores.index.unique(axis)}
-        axes.set(xlabel="Target month" if axis == "month" else "Lead (months)", ylabel=label, ylim=(0, None), **ticks)
-    figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4)
+        axes.set(xlabel="Target month" if axis == "month" else LEAD_LABEL, ylabel=label, **ticks)
+    _legend(figure, names)
 
 
-def extents(figure: Figure, errors: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> None:
-    """Predicted and observed extent, as in the paper's Figure 5.1, and their difference."""
+def skill_by_lead(figure: Figure, skill: pd.DataFrame, reference: str) -> None:
+    """Draw rows of `skill_table` with their intervals, in a panel for each metric."""
+    metrics = [metric for metric in SKILL_TITLES if metric in set(skill.metric)]
+    panels = figure.subplots(1, len(metrics), squeeze=False)[0]
+    for axes, metric in zip(panels, metrics, strict=True):
+        curves = skill[skill.metric == metric].groupby("forecaster")
+        for (name, own), shift in zip(curves, _side_by_side(len(curves), 0.5), strict=True):
+            percent = 100 * own[["skill", "skill_low", "skill_high"]].to_numpy().T
+            _with_bars(axes, own.lead + shift, percent, line_style(str(name)))
+        axes.axhline(0, color=line_style(reference)["color"], linewidth=0.8, zorder=1)
+        axes.set(title=SKILL_TITLES[metric], xlabel=LEAD_LABEL)
+        axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+        axes.set_xlim(0.5, skill.lead.max() + 0.5)
+    panels[0].set_ylabel("Error removed (%)")
+    zero = Line2D([], [], color=line_style(reference)["color"], linewidth=0.8, label=reference)
+    _legend(figure, skill.forecaster.unique(), zero)
+
+
+def extents(figure: Figure, observed: pd.Series, forecasts: Mapping[str, xr.Dataset]) -> None:
+    """Draw extent over `time`, as in the paper's Figure 5.1, and its errors with the first forecaster's interval."""
     above, below = figure.subplots(2, sharex=True)
-    for name, own in errors.groupby("forecaster", sort=False):
-        series = own.droplevel(["forecaster", "lead", "region"]).asfreq("MS")
-        above.plot(series.extent, label=name, linewidth=1, **styles[str(name)])
-        below.plot(series.extent - series.observed_extent, linewidth=1, **styles[str(name)])
-    above.plot(errors.observed_extent.groupby("time").first(), "k.", label="observed")
+    observed = observed.asfreq("MS")
+    for place, (name, forecast) in enumerate(forecasts.items()):
+        own, style = forecast.to_dataframe().reindex(observed.index), line_style(name) | {"zorder": 3 - place / 100}
+        if len(observed) > 60:
+            style["marker"] = ""
+        above.plot(own.extent, **style)
+        below.plot(own.extent - observed, **style)
+        if place == 0 and "extent_low" in own:
+            for axes, base in ((above, 0), (below, observed)):
+                low, high = own.extent_low - base, own.extent_high - base
+                axes.fill_between(observed.index, low, high, color=style["color"], alpha=0.2, linewidth=0)
+    (dots,) = above.plot(observed, "k.", markersize=3, label="observed", zorder=4)
     below.axhline(0, color="black", linewidth=0.5)
-    above.set_ylabel("Extent (million km²)")
-    below.set_ylabel("Error (million km²)")
-    figure.legend(loc="outside lower center", ncols=4)
+    above.set_ylabel(EXTENT_LABEL)
+    below.set(xlabel="Target month", ylabel="Forecast less observed\n(million km²)")
+    _legend(figure, forecasts, dots)
 
 
-def forecast_and_observed(
-    figure: Figure, ocean: xr.DataArray, forecast: np.ndarray, observed: np.ndarray, name: str
-) -> None:
-    panels = figure.subplots(1, 3)
-    for axes, values, title in zip(panels, (observed, forecast), ("Observed", name), strict=False):
-        image = draw_map(axes, ocean, values, title, CONCENTRATION, edge=observed)
-    figure.colorbar(image, ax=panels[:2], label="Concentration (%)", shrink=0.7)
-    image = draw_map(panels[2], ocean, forecast - observed, "Forecast less observed", DIFFERENCE)
-    figure.colorbar(image, ax=panels[2], label="Percentage points", shrink=0.7, extend="both")
+def extent_by_year(figure: Figure, observed: pd.Series, forecast: xr.Dataset, name: str) -> None:
+    """Draw one calendar month's extent in each year, as forecast from the longest lead to the shortest."""
+    axes, years = figure.subplots(), observed.index.year.to_numpy()
+    leads = forecast.sizes["lead"]
+    places = years[:, None] - _side_by_side(leads, 0.8)
+    ends = [forecast.get(key, forecast.extent).to_numpy().ravel() for key in ("extent", "extent_low", "extent_high")]
+    _with_bars(axes, places.ravel(), ends, line_style(name) | {"linestyle": "none"})
+    lines = axes.hlines(observed, years - 0.42, years + 0.42, color="black", linewidth=1, label="observed")
+    axes.set(xlabel="Year", ylabel=f"{observed.index[0]:%B} extent (million km²)")
+    axes.set_title(f"Leads {leads} to 1, from left to right in each year" if leads > 1 else "Lead 1")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.ticklabel_format(useOffset=False)
+    _legend(figure, [name], lines)
 
 
-def outlook_height(forecast: xr.Dataset) -> float:
-    """In inches, for `outlook_maps`."""
-    columns = min(6, max(3, forecast.sizes["time"]))
-    return 1.0 + 10 / columns * math.ceil(forecast.sizes["time"] / 6) * (1 + ("probability" in forecast))
+def reliability(figure: Figure, table: pd.DataFrame, leads: Sequence[int]) -> None:
+    """Draw rows of `reliability_table` for each of `leads`, above the number of cells in each bin."""
+    panels = figure.subplots(2, len(leads), sharex=True, sharey="row", squeeze=False, height_ratios=(3, 1))
+    for (above, below), lead in zip(panels.T, leads, strict=True):
+        (diagonal,) = above.plot([0, 1], [0, 1], color="black", linewidth=0.5, label="perfectly reliable")
+        for name, own in table[table.lead == lead].groupby("forecaster"):
+            above.plot(own.probability, own.frequency, **line_style(str(name)))
+            below.plot(own.probability, own.cells, **line_style(str(name)))
+        above.set(title=f"Lead {lead}", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        below.set(xlabel="Forecast chance of ice", yscale="log")
+        below.yaxis.set(minor_locator=NullLocator(), major_formatter="{x:,.0f}")
+    panels[0, 0].set_ylabel("Observed frequency of ice")
+    fewest = table.cells[table.lead.isin(leads)].min()
+    panels[1, 0].set(ylabel="Cells", ylim=(0.8 * 10 ** np.floor(np.log10(fewest)), None))
+    _legend(figure, table.forecaster.unique(), diagonal)
 
 
-def outlook_maps(figure: Figure, forecast: xr.Dataset, ocean: xr.DataArray) -> None:
-    """Each month's concentration and, if there is one, its chance of ice, with the forecast ice edge."""
-    kinds = {"siconc": (CONCENTRATION, "Concentration (%)"), "probability": (PROBABILITY, "Chance of ice")}
-    shown = [name for name in kinds if name in forecast]
-    count = forecast.sizes["time"]
-    panels = figure.subplots(len(shown) * math.ceil(count / 6), min(count, 6), squeeze=False).reshape(len(shown), -1)
-    for name, row in zip(shown, panels, strict=True):
-        for axes, step in zip(row, range(count), strict=False):
-            month = forecast.isel(time=step)
-            title = _month_and_extents(month) if name == "siconc" else ""
-            image = draw_map(axes, ocean, month[name].to_numpy(), title, kinds[name][0], edge=month.siconc.to_numpy())
-        figure.colorbar(image, ax=row[:count], label=kinds[name][1], shrink=0.8)
-        for axes in row[count:]:
-            axes.remove()
-    figure.supxlabel(
-        f"{forecast.title}. The orange line is the ice edge.\n"
-        f"Extents are in million km², as {forecast.extent_source} would give them. Quote the stated one."
-    )
+def _with_bars(axes: Axes, x: np.ndarray, values: Iterable[np.ndarray], style: dict[str, Any]) -> None:
+    """Draw estimates with their intervals. `values` are the estimates, the low ends and the high ends."""
+    middle, low, high = values
+    axes.vlines(x, low, high, color=style["color"], linewidth=0.7)
+    axes.plot(x, middle, **style)
 
 
-def _month_and_extents(month: xr.Dataset) -> str:
-    extents = f"stated {float(month.extent):.2f}\nmap {float(month.map_extent):.2f}"
-    return f"{month.time.dt.strftime('%Y-%m').item()}\n{extents}"
+def _side_by_side(count: int, width: float) -> np.ndarray:
+    """Give the shifts that spread `count` marks over `width`, so that their bars do not hide one another."""
+    return width * ((np.arange(count) + 0.5) / count - 0.5)
+
+
+def _legend(figure: Figure, names: Iterable[str], *others: Artist) -> None:
+    handles = [*(Line2D([], [], label=name, **line_style(name)) for name in names), *others]
+    labels = [str(handle.get_label()) for handle in handles]
+    columns = int(np.clip(_LEGEND_LETTERS // (max(map(len, labels)) + 8), 1, 5))
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns)

@@ -6,13 +6,17 @@ import pandas as pd
 import xarray as xr
 
 from ice.core import months
+from ice.core.grids.polar import hemisphere_of
 from ice.report.page import Page
 from ice.seaice.record import Record
-from ice.seaice.report import figures
-from ice.seaice.settings import REFERENCE
+from ice.seaice.report import figures, maps
+from ice.seaice.report.sheet import Group, MapSheet, Panel
+from ice.seaice.settings import ALWAYS_SCORED, REFERENCE
 from ice.seaice.split import Split
 from ice.seaice.verification.scores import pooled, score_summary, whole_grid
 from ice.seaice.verification.verifier import WHOLE_GRID
+
+SIMPLE_BASELINES = (*ALWAYS_SCORED, "recent_mean", "trend")
 
 
 def report_page(
@@ -23,7 +27,8 @@ def report_page(
     split: Split,
 ) -> Page:
     """Lay out the report. `tables` are those that are written as CSV files, by name, and `hindcasts` are ice's own."""
-    page = Page(f"Sea-ice forecasts for {split.test[0]}-{split.test[1]}", bool(record.cube.attrs["generated"]))
+    title = f"{hemisphere_of(record.cube).region} sea-ice forecasts for {split.test[0]}-{split.test[1]}"
+    page = Page(title, bool(record.cube.attrs["generated"]))
     scores = score_summary(tables["scores"])
     lead = int(scores.lead.min())
     first = scores[scores.lead == lead].set_index("forecaster")
@@ -31,39 +36,120 @@ def report_page(
     best = first[metric][first.index.isin(hindcasts)].idxmin()
     _answer(page, first, metric, best, list(hindcasts), tables["skill"], record)
 
-    whole, styles = _on_every_case(page, whole_grid(errors)), figures.line_styles(list(scores.forecaster.unique()))
+    whole = _on_every_case(page, whole_grid(errors))
     at_lead = whole.xs(lead, level="lead", drop_level=False)
+    _skill(page, _on_the_leads_of(whole, tables["skill"]))
+    left_out = "Persistence is left out, as it lies far above the rest."
     if scores.lead.nunique() > 1:
-        with page.figure(
-            "error_by_lead", "Error by lead. Here and below, persistence is left out, as it lies far above the rest."
-        ) as figure:
-            figures.scores_along(figure, whole, "lead", styles)
-    with page.figure("error_by_month", f"Error at lead {lead}, by the calendar month of the target.") as figure:
-        figures.scores_along(figure, at_lead, "month", styles)
-    with page.figure("extent", f"Predicted and observed extent at lead {lead}.", 4.2) as figure:
-        figures.extents(figure, at_lead, styles)
+        with page.figure("error_by_lead", f"Error by lead. {left_out}") as figure:
+            figures.scores_along(figure, whole, "lead")
+    with page.figure("error_by_month", f"Error at lead {lead}, by the target's calendar month. {left_out}") as figure:
+        figures.scores_along(figure, at_lead, "month")
     if record.has_maps:
-        _least_ice(page, hindcasts[best].siconc.sel(time=at_lead.index.unique("time"), lead=lead), best, record)
+        page.heading("The ice edge and the chance of ice")
+        _edges(page, first)
+        _least_ice(page, hindcasts[best].sel(time=at_lead.index.unique("time"), lead=lead), best, record)
+        _reliability(page, _on_the_leads_of(whole, tables["reliability"]), best)
 
-    _extent(page, whole)
+    page.heading("Extent")
+    _extent_figures(page, at_lead, hindcasts, record)
+    _extent_tables(page, whole)
     if "scores_by_region" in tables:
         _regions(page, errors.xs(lead, level="lead", drop_level=False), lead, list(first.index))
     _inputs(page, record, split)
     return page
 
 
-def _least_ice(page: Page, forecasts: xr.DataArray, name: str, record: Record) -> None:
-    """Draw the forecast for the month with the least ice. `forecasts` are maps at one lead."""
+def _on_the_leads_of(errors: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Keep the rows of a table whose `forecaster` and `lead` are among `errors`."""
+    return table.merge(errors.index.droplevel(["time", "region"]).unique().to_frame(index=False))
+
+
+def _skill(page: Page, skill: pd.DataFrame) -> None:
+    """Draw the skill of every forecaster but the simple baselines, and of the best of those at each score."""
+    skill = skill[skill.metric.isin(figures.SKILL_TITLES)].dropna(subset="skill")
+    is_simple = skill.forecaster.isin(SIMPLE_BASELINES)
+    means = skill[is_simple].groupby(["metric", "forecaster"], as_index=False).skill.mean()
+    rivals = means.sort_values("skill").drop_duplicates("metric", keep="last")[["metric", "forecaster"]]
+    shown = pd.concat([skill[~is_simple], skill.merge(rivals)])
+    if len(shown):
+        caption = (
+            f"Skill against {REFERENCE}, with 95% intervals from the spread among the test years. "
+            "Of the other simple baselines, each panel has the one that does best in it."
+        )
+        with page.figure("skill_by_lead", caption, 2.7) as figure:
+            figures.skill_by_lead(figure, shown, REFERENCE)
+
+
+def _edges(page: Page, scores: pd.DataFrame) -> None:
+    """Say which edges were scored, and whose is best. `scores` are those of the first lead."""
+    with_maps = scores.dropna(subset="iiee")
+    plain = ", ".join(with_maps.index[with_maps.reindex(columns=["brier"]).brier.isna()])
+    baselines = with_maps.iiee[with_maps.index.isin(SIMPLE_BASELINES)]
+    page.text(
+        "The ice edge is where the chance of ice is one half. The baselines' chances are calibrated on the validation "
+        f"years as the U-Net's are. At the first lead the best of their edges is that of {baselines.idxmin()}, with an "
+        f"error of {baselines.min():.3f} million km²."
+        + (
+            f" There is no chance of ice from {plain}, so the 15% contour of the map stands in. "
+            "Compare that with the baselines' own contours, by iiee_contour."
+            if plain
+            else ""
+        )
+    )
+
+
+def _least_ice(page: Page, forecasts: xr.Dataset, name: str, record: Record) -> None:
+    """Draw the forecast for the month with the least ice. `forecasts` are those of one lead."""
     time = record.cube.map_extent.sel(time=forecasts.time).idxmin().to_numpy()
-    month, lead = int(months.from_times(time)), int(forecasts.lead)
-    caption = f"{months.label(month)}, the test month with the least ice, at lead {lead}, with the observed edge."
-    with page.figure("least_ice", caption, 3.3) as figure:
-        forecast = forecasts.sel(time=time).to_numpy()
-        figures.forecast_and_observed(figure, record.cube.ocean, forecast, record.read("siconc", month), name)
+    month, forecast = int(months.from_times(time)), forecasts.sel(time=time)
+    said, observed = forecast.siconc.to_numpy(), record.read("siconc", month)
+    ours, true = maps.forecast_edge(forecast), maps.observed_edge(record, month)
+    recent = maps.ten_year_edge(record, month)
+    sides = [
+        Panel(f"Observed, {months.last_day(month):%B %Y}", observed, {**true, **recent}),
+        Panel(f"{name}, lead {int(forecast.lead)}", said, {**ours, **recent}),
+    ]
+    error = Panel("Forecast less observed", said - observed, {**ours, **true})
+    sheet = MapSheet(record.cube.ocean, [Group(maps.CONCENTRATION, sides), Group(maps.difference("Error"), [error])], 3)
+    caption = f"{months.label(month)}, the test month with the least ice. Land and unobserved cells are beige."
+    with page.figure("least_ice", caption, sheet.height) as figure:
+        sheet.draw(figure)
 
 
-def _extent(page: Page, errors: pd.DataFrame) -> None:
-    page.heading("Extent")
+def _reliability(page: Page, table: pd.DataFrame, best: str) -> None:
+    """Draw the first and the last lead, for the reference and every forecaster but the other simple baselines."""
+    shown = table[~table.forecaster.isin(set(SIMPLE_BASELINES) - {REFERENCE, best})]
+    if len(shown):
+        caption = (
+            "How often there was ice, against the chance that was forecast, and the number of cells behind each point. "
+            "reliability.csv has every forecaster and lead."
+        )
+        with page.figure("reliability", caption, 4.3) as figure:
+            figures.reliability(figure, shown, sorted({shown.lead.min(), shown.lead.max()}))
+
+
+def _extent_figures(page: Page, errors: pd.DataFrame, hindcasts: Mapping[str, xr.Dataset], record: Record) -> None:
+    """Draw the best of our forecasters of extent, with its interval. `errors` are those of one lead."""
+    ranked = pooled(errors, ["forecaster"]).extent_rmse.filter(list(hindcasts)).dropna().sort_values()
+    if ranked.empty:
+        return
+    best, lead = ranked.index[0], errors.index.unique("lead")[0]
+    names = dict.fromkeys([best, *(name for name in ranked.index if name not in SIMPLE_BASELINES), REFERENCE])
+    stated = {name: hindcasts[name].filter_by_attrs(standard_name="sea_ice_extent") for name in names}
+    observed = errors.observed_extent.groupby("time").first()
+    caption = f"Forecast and observed extent at lead {lead}. The band is the 90% interval of {best}."
+    with page.figure("extent", caption, 4.0) as figure:
+        figures.extents(figure, observed, {name: one.sel(lead=lead) for name, one in stated.items()})
+
+    lowest = observed[observed.index.month == hemisphere_of(record.cube).minimum_month]
+    if len(lowest):
+        caption = f"The yearly minimum as {best} forecast it, with its 90% interval."
+        with page.figure("minimum_extent", caption, 2.6) as figure:
+            figures.extent_by_year(figure, lowest, stated[best].reindex(time=lowest.index), best)
+
+
+def _extent_tables(page: Page, errors: pd.DataFrame) -> None:
     scores = pooled(errors, ["forecaster", "lead"])
     captions = {
         "extent_rmse": "RMSE in million km². extent_scores.csv has it by start month, target month and region.",
@@ -121,14 +207,15 @@ def _answer(
         "scores",
         scores.reset_index().drop(columns="lead").rename(columns=lambda name: name.replace("_", " ")),
         "RMSE and MAE are in percentage points over observed water cells; the RMSE of all cells counts land too. "
-        "IIEE is the area on the wrong side of the 15% edge. It and the errors of extent against "
+        "IIEE is the area on the wrong side of the forecast's ice edge, and IIEE contour that on the wrong side of "
+        "its map's 15% contour. They and the errors of extent against "
         f"{record.cube.extent.source} are in million km². Coverage is that of the 90% interval of extent. "
         "The last two columns count the months behind the scores of maps and of extent.",
         decimals=3,
     )
     page.table(
         "skill",
-        shown.drop(columns="metric"),
+        shown.drop(columns=["metric", "skill_low", "skill_high"]),
         f"RMSE against {REFERENCE}. Skill is the share of its error that is removed. The difference is a mean over "
         "years, with its 95% interval from low to high; one that spans zero shows no gain for certain.",
         decimals=3,

@@ -17,7 +17,7 @@ from ice.core.runtime.progress import tracked
 from ice.seaice.forecast_files import described, with_times, without_hole
 from ice.seaice.models.forecaster import Forecaster
 from ice.seaice.record import Record
-from ice.seaice.verification.hindcast_maps import map_layout, write_map
+from ice.seaice.verification.hindcast_maps import map_layout, map_writer
 
 _FITTED_TO = {"long_name": "the last year that this case's fit has seen", "units": "1"}
 
@@ -44,7 +44,7 @@ def write_hindcast(forecaster: Forecaster, record: Record, starts: list[int], ta
     frame = with_times(first.drop_vars(list(first)), targets)
     _create(path, described(frame, forecaster, record, usable, "hindcasts", "siconc" in first), first)
     series = {name: np.full((len(targets), recipe.leads), np.nan) for name in first if first[name].ndim == 1}
-    with h5py.File(path, "r+") as file:
+    with h5py.File(path, "r+") as file, map_writer() as write_map:
         maps = {name: file[name] for name in first if name not in series}
         tracked_starts = tracked(usable, f"{recipe.name} hindcasts", len(usable))
         for start, forecast in zip(tracked_starts, itertools.chain([first], forecasts), strict=True):

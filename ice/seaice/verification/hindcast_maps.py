@@ -3,7 +3,9 @@
 That takes a third of the NetCDF library's time to write, and a fifth to read. The file is ordinary NetCDF.
 """
 
-from collections.abc import Iterator
+import collections
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,16 +18,35 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 LEVEL = 1
+MOST_WAITING = 24  # maps
 
 
 def map_layout(shape: tuple[int, ...]) -> dict[str, Any]:
-    """Give the arguments of `createVariable` for maps of this shape over (time, lead), as `write_map` needs them."""
+    """Give the arguments of `createVariable` for maps of this shape over (time, lead), as `map_writer` needs them."""
     return {"zlib": True, "complevel": LEVEL, "shuffle": False, "chunksizes": (1, 1, *shape)}
 
 
-def write_map(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
-    """Store one map at its place along `time` and `lead`."""
-    maps.id.write_direct_chunk((*case, 0, 0), deflate.zlib_compress(values.astype(maps.dtype).tobytes(), LEVEL))
+@contextmanager
+def map_writer() -> Iterator[Callable[[h5py.Dataset, tuple[int, int], np.ndarray], None]]:
+    """Yield a function that stores a map at its place along `time` and `lead`.
+
+    A thread packs the maps while the next forecast is made. Packing is a third of a baseline's hindcast.
+    """
+    waiting: collections.deque[Future[None]] = collections.deque()
+    with ThreadPoolExecutor(1) as packer:
+
+        def write(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
+            waiting.append(packer.submit(_write_map, maps, case, values.astype(maps.dtype)))
+            if len(waiting) > MOST_WAITING:
+                waiting.popleft().result()
+
+        yield write
+        for written in waiting:
+            written.result()
+
+
+def _write_map(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
+    maps.id.write_direct_chunk((*case, 0, 0), deflate.zlib_compress(values.tobytes(), LEVEL))
 
 
 @contextmanager

@@ -52,7 +52,8 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         }
         verifier = Verifier(record, fit_offset(record.until(settings.periods.before_test).cube), regions)
         # A gap in a series must not cost the forecasters of maps their cases.
-        on_maps = [variant.name for variant in settings.variants if variant.kind not in kinds.ON_SERIES]
+        on_series = {variant.name for variant in settings.variants if variant.kind in kinds.ON_SERIES}
+        on_maps = [name for name in ours if name not in on_series]
         errors = on_shared_cases(verifier.errors(ours | others, targets), on_maps)
         for name in others.keys() - set(errors.index.unique("forecaster")):
             raise InputError(

@@ -46,7 +46,7 @@ def write_forecasts(settings: SeaIceSettings, record: Record, store: Store) -> l
             _check_inputs(forecaster, record, start, settings.forecast.allow_gaps)
             _check_series(forecaster, past)
             _check_days(forecaster, past)
-            _write(issued_forecast(forecaster, past, start), record, store, result, made_from)
+            _write(issued_forecast(forecaster, past, start), name, record, store, result, made_from)
     _discard_others(set(models), month, store)
     return [store.path(f"forecasts/{name}-{month}.nc") for name in models]
 
@@ -180,15 +180,12 @@ def _keep_earlier(result: str, last_day: str, store: Store) -> None:
                 shutil.copyfile(store.path(name), draft)
 
 
-def _write(forecast: xr.Dataset, record: Record, store: Store, result: str, made_from: str) -> None:
+def _write(forecast: xr.Dataset, name: str, record: Record, store: Store, result: str, made_from: str) -> None:
     _keep_earlier(result, forecast.attrs["last_day_of_data"], store)
     if "siconc" in forecast:
-        from ice.report.figures import styled_figure  # matplotlib takes a second to import
-        from ice.seaice.report import figures
+        from ice.seaice.report.forecast import forecast_figure  # matplotlib takes a second to import
 
-        with styled_figure(figures.outlook_height(forecast), forecast.attrs["generated"]) as (figure, files):
-            figures.outlook_maps(figure, forecast, record.cube.ocean)
-        for suffix, content in files.items():
+        for suffix, content in forecast_figure(forecast, name, record).items():
             with store.writing(f"{result}.{suffix}", made_from) as draft:
                 draft.write_bytes(content)
     with store.writing(f"{result}.nc", made_from, closing=True) as draft:

@@ -67,7 +67,7 @@ def _write(results: Results, record: Record, store: Store, made_from: str) -> No
     from ice.seaice.outlook.page import outlook_page  # matplotlib takes a second to import
 
     fields = _fields(record, results) if record.has_maps else None
-    page = outlook_page(results, record.extent_source, bool(record.cube.attrs["generated"]), fields)
+    page = outlook_page(results, record, fields)
     store.discard(FIELDS)
     if fields is not None:
         with store.writing(FIELDS, made_from) as draft:

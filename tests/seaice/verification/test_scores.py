@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from scipy import signal, special, stats
 
+from ice.seaice.settings import REFERENCE
 from ice.seaice.verification.calibration import Reliability, interval_half_widths
 from ice.seaice.verification.comparison import comparison_table, skill_table
 from ice.seaice.verification.scores import pooled
@@ -26,6 +27,14 @@ def test_skill_and_its_interval_come_from_yearly_differences():
     assert row.skill == pytest.approx(1 - np.sqrt(np.mean(ours**2) / np.mean(theirs**2)))
     assert [row.low, row.high] == pytest.approx(stats.ttest_rel(ours, theirs).confidence_interval())
     assert (row.forecaster, row.years) == ("ours", 5)
+    margin = (row.high - row.low) / 2 / np.sqrt(np.mean(theirs**2))
+    assert [row.skill_low, row.skill_high] == pytest.approx([row.skill - margin, row.skill + margin])
+
+
+def test_the_brier_skill_is_against_damped_persistence():
+    errors = pd.concat([cases("ours", brier=0.3), cases("recent_mean", brier=0.6), cases(REFERENCE, brier=0.4)])
+    skill = skill_table(comparison_table(errors)).set_index(["forecaster", "metric"]).skill
+    assert [skill["ours", "brier"], skill["recent_mean", "brier"]] == pytest.approx([0.25, -0.5])
 
 
 def test_any_two_forecasters_are_compared_on_the_cases_that_both_have():

@@ -64,7 +64,7 @@ def test_outputs_and_scores_by_lead(seaice_file, generated_record):
 
     forecast = xr.load_dataset(output / "forecasts/multitask_cnn-2009-01.nc")
     assert forecast.time.dt.strftime("%Y-%m").values.tolist() == ["2009-01", "2009-02", "2009-03"]
-    assert (forecast.siconc.isnull() == truth[-1].isnull().drop_vars("time")).all()
+    assert (forecast.siconc.notnull() == generated_record.ocean).all()
     assert 0 <= forecast.siconc.min() < forecast.siconc.max() <= 100
     assert set(pd.read_csv(output / "scores.csv").data) == {"generated"}
     assert "Generated data" in (output / "report.html").read_text()
