@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 Method = tuple[int, ...]
 
 CUBE = (2,)  # what follows the cube is fingerprinted by the cube's content, so it does not build on this version
-EXPLORATION = (1,)
+EXPLORATION = (2,)
 FIT = (3,)
 HINDCAST = (*FIT, 1)
 SCORES = (*HINDCAST, 1)
