@@ -56,6 +56,10 @@ def report_page(
     _extent_tables(page, whole)
     if "scores_by_region" in tables:
         _regions(page, errors.xs(lead, level="lead", drop_level=False), lead, list(first.index))
+    if "scores_by_start_day" in tables:
+        _start_days(page, tables["scores_by_start_day"])
+    if "date_scores" in tables:
+        _dates(page, tables["date_scores"])
     _inputs(page, record, split)
     return page
 
@@ -173,6 +177,25 @@ def _regions(page: Page, errors: pd.DataFrame, lead: int, order: list[str]) -> N
     with_regions = of_extent.loc[:, of_extent.drop(WHOLE_GRID, errors="ignore").notna().any()]
     best = with_regions.reindex([WHOLE_GRID]).iloc[0].sort_values().index[:6]
     page.table("regional_extent", with_regions[best].reset_index(), f"RMSE of extent in million km² at lead {lead}.", 3)
+
+
+def _start_days(page: Page, scores: pd.DataFrame) -> None:
+    page.heading("From a day within the month")
+    rmse = scores[scores.metric == "rmse"].astype({"start_day": str})
+    table = rmse.pivot(index=["target", "forecaster"], columns="start_day", values="value")
+    days = sorted(table.columns, key=lambda day: (len(day), day))  # as numbers, with "last" at the end
+    caption = "RMSE in percentage points, by the last day of data. scores_by_start_day.csv has every score."
+    page.table("start_days", table[days].add_prefix("day: ").reset_index(), caption)
+
+
+def _dates(page: Page, scores: pd.DataFrame) -> None:
+    page.heading("Ice-free and advance dates")
+    pooled_starts = scores[(scores.start_month == "all") & (scores.region == "all")].sort_values(["event", "mae"])
+    caption = (
+        "Errors in days against the daily maps, with the coverage of the 90% interval and its width in days. "
+        "date_scores.csv has them by start month, and away from the coast."
+    )
+    page.table("dates", pooled_starts[["event", "forecaster", "mae", "bias", "coverage", "width", "starts"]], caption)
 
 
 def _on_every_case(page: Page, errors: pd.DataFrame) -> pd.DataFrame:

@@ -10,11 +10,9 @@ from ice.report.tables import labelled
 from ice.seaice import kinds
 from ice.seaice.record import Record
 from ice.seaice.settings import SeaIceSettings
-from ice.stages.seaice.date_scores import write_date_scores
 from ice.stages.seaice.evaluation import SCORES, write_evaluation
 from ice.stages.seaice.forecast import write_forecasts
 from ice.stages.seaice.inputs import CUBE, Files, current_record, write_cube
-from ice.stages.seaice.start_days import write_start_day_scores
 from ice.stages.seaice.training import check_split, write_models
 from ice.stages.workspace import claimed, workspace
 from ice.stages.workspace.results import is_stale, write_csv, write_page
@@ -69,8 +67,6 @@ def evaluate(settings: SeaIceSettings) -> pd.DataFrame:
         if any(map(store.is_outdated, store.names("models"))):  # by an earlier release
             write_models(settings, record, store, for_forecast=False)
         write_evaluation(settings, record, store)
-        write_start_day_scores(settings, record, store)
-        write_date_scores(settings, record, store)
         return pd.read_csv(store.path(SCORES), dtype={"forecaster": str})
 
 

@@ -2,13 +2,12 @@
 
 from contextlib import ExitStack
 
-import xarray as xr
-
 from ice.core.store import Store, fingerprint
 from ice.report.tables import labelled
 from ice.seaice.dates.scores import date_score_table
 from ice.seaice.record import Record
 from ice.seaice.settings import REFERENCE, SeaIceSettings
+from ice.seaice.verification.hindcast_maps import open_hindcast
 from ice.stages.workspace.results import is_stale, write_csv
 
 DATE_SCORES = "date_scores.csv"
@@ -27,7 +26,7 @@ def write_date_scores(settings: SeaIceSettings, record: Record, store: Store) ->
         return
     store.discard(DATE_SCORES)
     with ExitStack() as stack:
-        opened = {name: stack.enter_context(xr.open_dataset(store.path(file))) for name, file in files.items()}
+        opened = {name: stack.enter_context(open_hindcast(store.path(file))) for name, file in files.items()}
         table = date_score_table(record, {name: one for name, one in opened.items() if "siconc" in one}, targets)
     if len(table):
         write_csv(store, DATE_SCORES, made_from, labelled(table, record.cube.attrs["generated"]))

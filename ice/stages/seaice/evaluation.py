@@ -1,7 +1,9 @@
 """Score the hindcasts of the test years, and write the report."""
 
 from contextlib import ExitStack
+from pathlib import Path
 
+import pandas as pd
 import xarray as xr
 
 from ice.core.errors import InputError
@@ -19,7 +21,9 @@ from ice.seaice.verification.scores import extent_score_table, score_table
 from ice.seaice.verification.verifier import Verifier, on_shared_cases
 from ice.sources.forecast_file import open_forecasts
 from ice.sources.regions import regions_on
+from ice.stages.seaice.date_scores import DATE_SCORES, write_date_scores
 from ice.stages.seaice.hindcasts import write_hindcasts
+from ice.stages.seaice.start_days import START_DAY_SCORES, write_start_day_scores
 from ice.stages.workspace import REPORT
 from ice.stages.workspace.results import is_stale, write_csv, write_page
 
@@ -38,10 +42,11 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
                 raise InputError(path, "has the name of another forecaster", "Rename it: its name labels its scores")
             others[path.stem] = stack.enter_context(open_forecasts(path, grid))
         names = write_hindcasts(settings, record, store)
-        inputs = signatures(other_files)
-        made_from = fingerprint(
-            list(map(store.fingerprint_of, names.values())), settings.periods, inputs, record.fingerprint()
-        )
+        write_start_day_scores(settings, record, store)
+        write_date_scores(settings, record, store)
+        from_days = [name for name in (START_DAY_SCORES, DATE_SCORES) if store.fingerprint_of(name)]
+        stored = list(map(store.fingerprint_of, [*names.values(), *from_days]))
+        made_from = fingerprint(stored, settings.periods, signatures(other_files), record.fingerprint())
         if not is_stale(store, REPORT, made_from):
             return
 
@@ -72,7 +77,8 @@ def write_evaluation(settings: SeaIceSettings, record: Record, store: Store) -> 
         }
         if len(errors.index.unique("region")) > 1:
             tables["scores_by_region"] = score_table(errors, "region")
-        page = report_page(errors, tables, ours, record, settings.periods)
+        written = {Path(name).stem: pd.read_csv(store.path(name), dtype={"forecaster": str}) for name in from_days}
+        page = report_page(errors, tables | written, ours, record, settings.periods)
         store.discard("scores_by_region.csv")
         for name, table in tables.items():
             write_csv(store, f"{name}.csv", made_from, labelled(table, page.generated))

@@ -63,6 +63,18 @@ def test_with_no_recent_day_it_is_damped_persistence(job):
         assert ours[["siconc", "extent"]].equals(theirs[["siconc", "extent"]]) == is_same
 
 
+def test_the_report_has_the_scores_by_start_day_and_of_dates(job):
+    output = job[0].output
+    seaice.evaluate(job[0])
+    shown = pd.read_csv(output / "report-files/start_days.csv", index_col=["target", "forecaster"])
+    scores = pd.read_csv(output / START_DAY_SCORES).set_index(["metric", "target", "forecaster"]).value.sort_index()
+    assert list(shown) == ["day: 10", "day: 20", "day: last", "data"]
+    expected = scores["rmse", "next_month", DAILY_REFERENCE].tolist()
+    assert shown.loc["next_month", DAILY_REFERENCE].tolist()[:3] == pytest.approx(expected)
+    dates = pd.read_csv(output / "date_scores.csv").query("region == 'all' and start_month == 'all'")
+    assert sorted(pd.read_csv(output / "report-files/dates.csv").mae) == pytest.approx(sorted(dates.mae))
+
+
 def test_errors_fall_as_the_start_gets_later(job):
     settings, record = job
     with claimed(settings) as store:
