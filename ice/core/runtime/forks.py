@@ -3,11 +3,12 @@
 The standard library's pools cannot tell which item a dead process had, and give up on all of them.
 """
 
+import math
 import multiprocessing
 import os
 import signal
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -19,8 +20,10 @@ from ice.core.runtime.machine import available_cpus
 from ice.core.runtime.signals import STOP_SIGNALS, die_with_parent
 
 
-def in_forks(function: Callable[[Item], Result], items: Mapping[str, Item]) -> Iterator[tuple[str, Result | Failure]]:
-    """Share the items among one process for each CPU. An item whose process dies is tried again in another."""
+def in_forks(
+    function: Callable[[Item], Result], items: Mapping[str, Item], most: float = math.inf
+) -> Generator[tuple[str, Result | Failure]]:
+    """Share the items among a process for each CPU, up to `most`. An item whose process dies is tried in another."""
     if multiprocessing.current_process().daemon:  # such as a worker of the caller's own pool, which may not fork
         yield from in_process(function, items)
         return
@@ -30,7 +33,7 @@ def in_forks(function: Callable[[Item], Result], items: Mapping[str, Item]) -> I
     idle: list[Any] = []
     with threadpool_limits(1), ExitStack() as workers:
         while waiting or running:
-            while waiting and len(running) < available_cpus():
+            while waiting and len(running) < min(available_cpus(), most):
                 worker = idle.pop() if idle else workers.enter_context(_worker(function, items))
                 running[worker] = waiting.popleft()
                 with suppress(ConnectionError):  # it has died, as its answer will show

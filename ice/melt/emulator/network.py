@@ -8,12 +8,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
+from scipy.sparse.linalg import LinearOperator, cg
 
 from ice.melt.emulator.components import LEADING, Components
 
 UNITS = 4
 MOST_STEPS = 300
 ROUGH_GAIN, FULL_GAIN = 1e-7, 2.2e-9  # of the target's variance, in one step
+_RIDGE_RESIDUAL = 1e-5  # relative, and a little over float32 rounding
 _FIRST_KINKS = (0.05, 0.35, 0.65, 0.9)  # quantiles of the training samples at which the units switch on
 
 
@@ -80,10 +82,29 @@ def standardised(target: np.ndarray) -> np.ndarray:
 
 
 def fit_ridge(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
-    """Ridge regression's weights on the components. `target` is that of `rows`, with a mean of zero."""
-    spread = np.zeros(len(components.scores), components.scores.dtype)  # so that the rows are not copied
+    """Find ridge regression's weights on the components. `target` is that of `rows`, with a mean of zero."""
+    scores = components.scores
+    stretch = 1 / np.sqrt(components.variance + penalty)  # leaves the equations nearly solved
+
+    def curvature(stretched: np.ndarray) -> np.ndarray:
+        weights = stretch * stretched
+        fitted = (scores @ weights.astype(scores.dtype))[rows]
+        return stretch * (_covariances(scores, rows, fitted) + penalty * weights)
+
+    wanted = stretch * _covariances(scores, rows, target)
+    equations = LinearOperator((len(wanted), len(wanted)), curvature, dtype=float)
+    return stretch * cg(equations, wanted, x0=wanted.astype(float), rtol=_RIDGE_RESIDUAL)[0]
+
+
+def rough_ridge(components: Components, rows: np.ndarray, target: np.ndarray, penalty: float) -> np.ndarray:
+    """Do the same as if the components were uncorrelated, which those of a large set only nearly are."""
+    return _covariances(components.scores, rows, target) / (components.variance + penalty)
+
+
+def _covariances(scores: np.ndarray, rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    spread = np.zeros(len(scores), scores.dtype)  # so that the rows are not copied
     spread[rows] = target
-    return spread @ components.scores / len(rows) / (components.variance + penalty)
+    return spread @ scores / len(rows)
 
 
 def fit_network(
@@ -95,7 +116,8 @@ def fit_network(
     sooner, and serves only to compare penalties.
     """
     stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
-    inputs = np.multiply(components.scores[rows], stretch.T, dtype=np.float32)
+    inputs = components.scores[rows].astype(np.float32, copy=False)
+    inputs *= stretch.T.astype(np.float32)
     wanted, shrinkage = standardised(target), penalty * stretch**2
     # Most steps are taken on the leading components, which come last. The rest then settle in a few.
     minor = len(stretch) - LEADING if len(stretch) > 2 * LEADING else 0
@@ -104,7 +126,7 @@ def fit_network(
     # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
     random = np.random.default_rng(seed)
     noise = leading.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(leading.size)
-    hidden = 0.5 * ((fit_ridge(components, rows, wanted, penalty)[:, None] / stretch)[minor:] + 0.1 * noise)
+    hidden = 0.5 * ((rough_ridge(components, rows, wanted, penalty)[:, None] / stretch)[minor:] + 0.1 * noise)
     bias = -np.quantile(leading @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
     values = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
 
@@ -125,19 +147,19 @@ def _minimise(
     start: np.ndarray, inputs: np.ndarray, wanted: np.ndarray, shrinkage: np.ndarray, penalty: float, gain: float
 ) -> np.ndarray:
     """Take steps until one gains less than `gain`. `shrinkage` is the penalty on each input's weights."""
+    of_each_weight = np.repeat(shrinkage, UNITS, axis=1)
 
     def loss_and_gradient(values: np.ndarray) -> tuple[float, np.ndarray]:
         hidden, bias, output, offset = _unpack(values)
-        active = np.maximum((hidden.T.astype(np.float32) @ inputs.T).T + bias, 0)  # this way round is twice as fast
-        error = active @ output + offset - wanted
+        active = np.maximum(hidden.T.astype(np.float32) @ inputs.T + bias[:, None], 0)  # (unit, sample), for speed
+        error = output @ active + offset - wanted
         slope = 2 * error / len(wanted)
-        back = slope[:, None] * output * (active > 0)
-        shrink = shrinkage * hidden
-        loss = error @ error / len(wanted) + (shrink * hidden).sum() + penalty * output @ output
-        of_hidden = (back.T.astype(np.float32) @ inputs).T + 2 * shrink
-        return loss, np.concatenate(
-            [of_hidden.ravel(), back.sum(axis=0), slope @ active + 2 * penalty * output, [slope.sum()]]
-        )
+        back = output[:, None] * slope * (active > 0)
+        shrink = of_each_weight * hidden
+        loss = error @ error / len(wanted) + np.vdot(shrink, hidden) + penalty * output @ output
+        of_hidden = (back.astype(np.float32) @ inputs).T + 2 * shrink
+        of_output = active @ slope + 2 * penalty * output
+        return loss, np.concatenate([of_hidden.ravel(), back.sum(axis=1), of_output, [slope.sum()]])
 
     until = {"maxiter": MOST_STEPS, "ftol": gain}
     return optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=until).x

@@ -1,17 +1,16 @@
 """Fit the networks, and score them beside simpler methods on data that took no part in any choice."""
 
 import functools
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ice.core.runs import Run
-from ice.core.runtime.machine import available_cpus
+from ice.core.runtime.fanout import Failure, Item, Result
+from ice.core.runtime.forks import in_forks
 from ice.core.runtime.progress import tracked
 from ice.melt.emulator.components import Components, Inputs
 from ice.melt.emulator.curve import FORMS, Curve
@@ -23,7 +22,7 @@ from ice.melt.settings import Fitting
 BLEND = "blend"  # of the networks and the curves
 METHODS = (BLEND, "network", "curve", "ridge", "cubic", "linear")
 MOST_MODEL_FOLDS, FOLDS = 10, 5
-MOST_THREADS = 8  # each holds a few matrices of samples by samples
+MOST_FITS_AT_ONCE = 8  # each holds a few matrices of samples by samples
 RIDGE_PENALTIES = np.logspace(-5, 2, 15)
 _LINE_PENALTY = 0.01
 _LEAST_BEND = 0.05  # of the variance that a line leaves, which a parabola must explain
@@ -45,11 +44,16 @@ def split_folds(rows: pd.DataFrame) -> tuple[np.ndarray, str]:
     return (rows.year.rank(method="first").to_numpy(int) - 1) * FOLDS // len(rows), "blocks of years"
 
 
-@contextmanager
-def side_by_side() -> Iterator[Mapper]:
-    """A `map` over threads. One fit is too small to share among cores, so each keeps to one."""
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(min(available_cpus(), MOST_THREADS)) as pool:
-        yield pool.map
+def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Do what `map` does, in forks. One fit is too small to share among cores, and threads would wait for Python."""
+    numbered = {str(number): item for number, item in enumerate(items)}
+    done: dict[str, Result | Failure] = {}
+    with closing(in_forks(function, numbered, MOST_FITS_AT_ONCE)) as outcomes:
+        for name, item in numbered.items():
+            while name not in done:
+                done.update([next(outcomes)])
+            outcome = done.pop(name)
+            yield function(item) if isinstance(outcome, Failure) else outcome  # which then raises its error here
 
 
 @dataclass(frozen=True)
@@ -80,24 +84,17 @@ class Trainer:
         everything = tuple(range(len(self.target)))
         outer = self._splits(everything)
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
-        trial_rows = {kept for rows in (everything, *outer) for kept in self._splits(rows)}
-        with side_by_side() as mapper:
-            trials = dict(
-                zip(
-                    trial_rows,
-                    tracked(mapper(self._trial, trial_rows), "validation fits", len(trial_rows)),
-                    strict=True,
-                )
-            )
-            mapper = map if self.fitting.optimiser == "adam" else mapper
-            fitted = mapper(lambda rows: self._fit(rows, trials), [everything, *outer])
-            fits = list(tracked(fitted, "final fits", 1 + len(outer)))
+        trial_rows = sorted({kept for rows in (everything, *outer) for kept in self._splits(rows)}, key=len)[::-1]
+        tried = tracked(side_by_side(self._trial, trial_rows), "validation fits", len(trial_rows))
+        trials = dict(zip(trial_rows, tried, strict=True))
+        mapper: Mapper = map if self.fitting.optimiser == "adam" else side_by_side
+        fitted = mapper(lambda rows: self._fit(rows, trials), [everything, *outer])
+        (final, _), *of_folds = tracked(fitted, "final fits", 1 + len(outer))
 
         held_out = pd.concat(
-            predictions.iloc[left] for left, (_, predictions) in zip(outer.values(), fits[1:], strict=True)
+            predictions.iloc[left] for left, (_, predictions) in zip(outer.values(), of_folds, strict=True)
         )
-        final, _ = fits[0]
-        return replace(final, networks=final.networks.by_activity(self.samples.anomalies)), held_out.sort_index()
+        return final, held_out.sort_index()
 
     def _splits(self, rows: tuple[int, ...]) -> dict[tuple[int, ...], np.ndarray]:
         """For each fold within `rows`: the rows that are kept, and those that are left out."""
@@ -159,13 +156,18 @@ class Trainer:
         penalty = self.fitting.penalties[place]
         components = self.inputs.components(rows)
         networks = self.ensemble(components, rows, penalty)
+        is_on_cells = self.fitting.optimiser == "adam"
+        inputs = self.samples.anomalies if is_on_cells else components.scores
+        networks = networks.by_activity(inputs)
         predictions = {
-            "network": networks.predict(self.samples.anomalies),
+            "network": networks.predict(inputs),
             "ridge": self._ridge(components, rows, RIDGE_PENALTIES[best("ridge")[0]]),
         }
         for method, degree in (("cubic", 3), ("linear", 1)):
             polynomial = np.polynomial.Polynomial.fit(self.greenland[rows], self.target[rows], degree)
             predictions[method] = polynomial(self.greenland)
+        if len(rows) == len(self.target) and not is_on_cells:  # of a fold's fit, only the predictions are used
+            networks = self.on_cells(networks, components, rows)
 
         if not self.fitting.curve:
             return Fit(networks, penalty, ()), pd.DataFrame(predictions)
@@ -182,7 +184,7 @@ class Trainer:
         return Fit(networks, penalty, tuple(blended)), pd.DataFrame(predictions)
 
     def ensemble(self, components: Components, rows: np.ndarray, penalty: float, mapper: Mapper = map) -> Networks:
-        """Fit networks that take anomalies, in the predictor's own units."""
+        """Fit networks that take the components' scores or, if they are fitted by Adam, anomalies."""
         seeds = range(self.fitting.seed, self.fitting.seed + self.fitting.networks)
         sign = self._direction(components, rows)
         rising = sign * self.target[rows]
@@ -190,10 +192,13 @@ class Trainer:
             from ice.melt.emulator.adam import fit_by_adam  # PyTorch takes seconds to import
 
             fitted = [fit_by_adam(self.inputs, rows, rising, penalty, seed, self.fitting) for seed in seeds]
-            return Networks.joined(fitted).times(sign)
-        fitted = list(mapper(functools.partial(fit_network, components, rows, rising, penalty), seeds))
-        joined = Networks.joined(fitted).times(sign)
-        weights = components.to_cells(joined.hidden_weight.reshape(len(components.variance), -1))
-        on_cells = replace(joined, hidden_weight=weights.reshape(-1, *joined.hidden_bias.shape))
-        centre = on_cells.sums(self.samples.anomalies)[rows].mean(axis=0, dtype=float)
-        return replace(on_cells, hidden_bias=joined.hidden_bias - centre)
+        else:
+            fitted = list(mapper(functools.partial(fit_network, components, rows, rising, penalty), seeds))
+        return Networks.joined(fitted).times(sign)
+
+    def on_cells(self, networks: Networks, components: Components, rows: np.ndarray) -> Networks:
+        """Turn networks that take the components' scores into ones that take anomalies, in their own units."""
+        weights = components.to_cells(networks.hidden_weight.reshape(len(components.variance), -1))
+        moved = replace(networks, hidden_weight=weights.reshape(-1, *networks.hidden_bias.shape))
+        centre = moved.sums(self.samples.anomalies)[rows].mean(axis=0, dtype=float)
+        return replace(moved, hidden_bias=networks.hidden_bias - centre)

@@ -50,7 +50,10 @@ class MonthlyFiles:
             if not file.axes.grid.matches(self.grid):
                 raise InputError(file.path, f"is on another grid than {first.path}", "Keep the files of one grid")
         self._places = _places_of(tuple(file.time for file in self.files))
-        self._chosen: dict[Span, Step] = {}  # of the spans that several steps claim
+        # A span that several steps claim is added when they have been compared.
+        self._chosen: dict[Span, Step] = {
+            span: (self.files[places[0][0]], places[0][1]) for span, places in self._places.items() if len(places) == 1
+        }
 
     def years(self, season: Sequence[int] = SUMMER) -> list[int]:
         """The years that have the whole season."""
@@ -67,18 +70,20 @@ class MonthlyFiles:
         maps = itertools.chain.from_iterable(file.read([position for _, position in own]) for file, own in by_file)
         for own in steps:
             days = [file.days[position] for file, position in own]
-            mean = np.multiply(next(maps), days[0] / sum(days), dtype=float, order="C")
+            total = sum(days)
+            mean = next(maps).astype(float, order="C")
+            mean *= days[0] / total
             for count in days[1:]:  # BLAS scales and adds in one pass, in place
-                daxpy(next(maps).astype(float, order="C").ravel(), mean.ravel(), a=count / sum(days))
+                daxpy(next(maps).astype(float, order="C").ravel(), mean.ravel(), a=count / total)
             yield mean
 
     def steps(self, years: Sequence[int], season: Sequence[int] = SUMMER) -> list[list[Step]]:
         """The steps that make up each year's season. Steps that claim the same time are compared here."""
         spans = [self._spans(year, season) for year in years]
-        contested = [span for own in spans for span in own if len(self._places[span]) > 1 and span not in self._chosen]
+        contested = [span for own in spans for span in own if span not in self._chosen]
         for _, own in itertools.groupby(contested, key=lambda span: [place[0] for place in self._places[span]]):
             self._settle(list(own))
-        return [[self._chosen.get(span) or self._claims(span)[0] for span in own] for own in spans]
+        return [[self._chosen[span] for span in own] for own in spans]
 
     def _spans(self, year: int, season: Sequence[int]) -> list[Span]:
         """What makes up one season, or nothing if part of it is missing."""

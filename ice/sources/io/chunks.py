@@ -10,7 +10,6 @@ import math
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -71,14 +70,20 @@ class StoredMaps:
 
     def read(self, steps: Sequence[int]) -> Iterator[np.ndarray]:
         """The map of each step, with NaN where it is masked. Steps that share a chunk are read together."""
-        most = max(1, MOST_AT_ONCE // math.prod(self.map_shape))
-        with self._reader() as read_box:
-            for _, own in itertools.groupby(steps, lambda step: (step // self.depth, step % self.depth // most)):
-                wanted, box = list(own), list(self.box)
-                box[self.time_axis] = span = range(min(wanted), max(wanted) + 1)
-                maps = read_box(box)
-                maps = (np.moveaxis(maps, self.time_axis, 0) if self.time_axis else maps).reshape(-1, *self.map_shape)
-                yield from (maps[step - span.start] for step in wanted)
+        path = Path(self.signature[0])
+        if self.missing is not None:
+            with reading(path, "NetCDF"), h5py.File(path, "r", locking=False) as raw:
+                if (data := raw.get(self.name)) and (chunks := _Chunks.of(data, self.missing, self.box)):
+                    if self._is_one_chunk_a_map(chunks.shape):
+                        yield from map(functools.partial(chunks.read_step, self.map_shape), steps)
+                    else:
+                        yield from self._by_boxes(steps, chunks.read_box)
+                    return
+        with opened(path) as file:
+            values = file[self.name]
+            yield from self._by_boxes(
+                steps, lambda box: floats(values[tuple(slice(part.start, part.stop) for part in box)])
+            )
 
     def read_ahead(self, step: int, count: int) -> np.ndarray:
         """One step's map, from a stretch of `count` that this thread reads together and keeps. Do not write to it."""
@@ -87,62 +92,83 @@ class StoredMaps:
         first = step - step % count
         return _thread.stretch(self, self.box[self.time_axis][first : first + count])[step - first]
 
-    @contextmanager
-    def _reader(self) -> Iterator[Callable[[Box], np.ndarray]]:
-        path = Path(self.signature[0])
-        if self.missing is not None:
-            with reading(path, "NetCDF"), h5py.File(path, "r", locking=False) as raw:
-                if (data := raw.get(self.name)) and (inflated := _chunk_reader(data, self.missing, self.box)):
-                    yield inflated
-                    return
-        with opened(path) as file:
-            yield lambda box: floats(file[self.name][tuple(slice(part.start, part.stop) for part in box)])
+    def _is_one_chunk_a_map(self, chunk_shape: tuple[int, ...]) -> bool:
+        """Say whether the file has CMIP's usual layout, in which nothing need be cut out or joined."""
+        return self.time_axis == 0 and (range(1), *self.box[1:]) == tuple(map(range, chunk_shape))
+
+    def _by_boxes(self, steps: Sequence[int], read_box: Callable[[Box], np.ndarray]) -> Iterator[np.ndarray]:
+        most = max(1, MOST_AT_ONCE // math.prod(self.map_shape))
+        for _, own in itertools.groupby(steps, lambda step: (step // self.depth, step % self.depth // most)):
+            wanted, box = list(own), list(self.box)
+            box[self.time_axis] = span = range(min(wanted), max(wanted) + 1)
+            maps = read_box(box)
+            maps = (np.moveaxis(maps, self.time_axis, 0) if self.time_axis else maps).reshape(-1, *self.map_shape)
+            yield from (maps[step - span.start] for step in wanted)
 
 
-def _chunk_reader(data: h5py.Dataset, missing: tuple[float, ...], whole: Box) -> Callable[[Box], np.ndarray] | None:
-    """None unless the chunks are simply deflated, and all were written."""
-    layout, shape, dtype = data.id.get_create_plist(), data.chunks, data.dtype
-    size = math.prod(shape) * dtype.itemsize
-    filters = [layout.get_filter(place)[0] for place in range(layout.get_nfilters())]
-    count = math.prod(
-        math.ceil(max(full, part.stop) / side) for full, part, side in zip(data.shape, whole, shape, strict=True)
-    )
-    if filters not in _PIPELINES or not dtype.isnative or size > _MOST_BLOCK_BYTES:
-        return None
-    with phil:
-        if data.id.get_num_chunks() != count:
+class _Chunks:
+    """Reads a variable whose chunks are simply deflated, with NaN for the `missing` values."""
+
+    def __init__(self, data: h5py.Dataset, missing: tuple[float, ...], is_shuffled: bool) -> None:
+        self.data, self.missing = data, missing
+        self.shape: tuple[int, ...] = data.chunks
+        self.dtype = data.dtype
+        self.size = math.prod(self.shape) * self.dtype.itemsize
+        self._header = _blosc_header(self.size, self.dtype.itemsize) if is_shuffled else None
+        self._read_stored = data.id.read_direct_chunk
+        self._origin = (0,) * (len(self.shape) - 1)
+
+    @classmethod
+    def of(cls, data: h5py.Dataset, missing: tuple[float, ...], whole: Box) -> Self | None:
+        """Return None if the chunks are stored in another way, or if some were never written."""
+        layout = data.id.get_create_plist()
+        filters = [layout.get_filter(place)[0] for place in range(layout.get_nfilters())]
+        size = math.prod(data.chunks) * data.dtype.itemsize
+        if filters not in _PIPELINES or not data.dtype.isnative or size > _MOST_BLOCK_BYTES:
             return None
+        sides = zip(data.shape, whole, data.chunks, strict=True)
+        count = math.prod(math.ceil(max(full, part.stop) / side) for full, part, side in sides)
+        with phil:
+            is_whole = data.id.get_num_chunks() == count
+        return cls(data, missing, is_shuffled=len(filters) > 1) if is_whole else None
 
-    def chunk(corner: tuple[int, ...]) -> np.ndarray:
+    def read_step(self, map_shape: tuple[int, ...], step: int) -> np.ndarray:
+        """Read the first chunk of a step, as a map."""
+        return self._masked(self._chunk((step, *self._origin))).reshape(map_shape)
+
+    def read_box(self, box: Box) -> np.ndarray:
+        pairs = list(zip(box, self.shape, strict=True))
+        if all(len(part) == side and part.start % side == 0 for part, side in pairs):
+            return self._masked(self._chunk(tuple(part.start for part in box)))
+        values = np.empty([len(part) for part in box], self.dtype)
+        starts = [range(part.start - part.start % side, part.stop, side) for part, side in pairs]
+        for corner in itertools.product(*starts):
+            here, there = zip(*map(_overlap, box, corner, self.shape), strict=True)
+            values[here] = self._chunk(corner)[there]
+        return self._masked(values)
+
+    def _chunk(self, corner: tuple[int, ...]) -> np.ndarray:
         with phil:  # h5py's lock, which this call does not take by itself
-            skipped, stored = data.id.read_direct_chunk(corner)
+            skipped, stored = self._read_stored(corner)
         if skipped:  # a filter that gained nothing on this chunk
-            return data[tuple(slice(start, start + side) for start, side in zip(corner, shape, strict=True))]
+            return self.data[tuple(slice(start, start + side) for start, side in zip(corner, self.shape, strict=True))]
         try:
-            content = deflate.zlib_decompress(stored, size)
+            content = deflate.zlib_decompress(stored, self.size)
         except deflate.DeflateError as error:
             raise ValueError("a chunk is damaged") from error
-        if len(content) != size:
+        if len(content) != self.size:
             raise ValueError("a chunk is cut short")
-        return _unshuffled(content, shape, dtype) if len(filters) > 1 else np.ndarray(shape, dtype, content)
+        if not self._header:
+            return np.ndarray(self.shape, self.dtype, content)
+        values = np.empty(self.shape, self.dtype)
+        blosc.decompress(self._header + content, values)
+        return values
 
-    def read_box(box: Box) -> np.ndarray:
-        if tuple(map(len, box)) == shape and not any(part.start % side for part, side in zip(box, shape, strict=True)):
-            values = chunk(tuple(part.start for part in box))
-        else:
-            values = np.empty([len(part) for part in box], dtype)
-            starts = [
-                range(part.start - part.start % side, part.stop, side) for part, side in zip(box, shape, strict=True)
-            ]
-            for corner in itertools.product(*starts):
-                here, there = zip(*map(_overlap, box, corner, shape), strict=True)
-                values[here] = chunk(corner)[there]
-        for code in missing:
+    def _masked(self, values: np.ndarray) -> np.ndarray:
+        for code in self.missing:
             if (masked := values == code).any():
                 values = np.where(masked, np.nan, values)
         return values
-
-    return read_box
 
 
 def _overlap(wanted: range, start: int, side: int) -> tuple[slice, slice]:
@@ -151,14 +177,12 @@ def _overlap(wanted: range, start: int, side: int) -> tuple[slice, slice]:
     return slice(first - wanted.start, last - wanted.start), slice(first - start, last - start)
 
 
-def _unshuffled(planes: bytearray, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """The shuffle filter stores the first byte of every value, then the second, and so on.
+def _blosc_header(size: int, item_size: int) -> bytes:
+    """Make the header under which Blosc undoes HDF5's shuffle, which stores the first byte of every value, and so on.
 
-    Blosc undoes that with vector instructions, three times as fast as NumPy, but only for its own chunks. So the bytes
-    get the header of one that is a single block, stored as it is (c-blosc's README_CHUNK_FORMAT).
+    Blosc does that with vector instructions, three times as fast as NumPy, but only for its own chunks. This header is
+    that of one with a single block, stored as it is (c-blosc's README_CHUNK_FORMAT).
     """
-    size, version, shuffled_and_unsplit, block_start = len(planes), (2, 1), 0x11, 20
-    header = *version, shuffled_and_unsplit, dtype.itemsize, size, size, block_start + 4 + size
-    values = np.empty(shape, dtype)
-    blosc.decompress(struct.pack("<4B5I", *header, block_start, size) + planes, values)
-    return values
+    version, shuffled_and_unsplit, block_start = (2, 1), 0x11, 20
+    header = *version, shuffled_and_unsplit, item_size, size, size, block_start + 4 + size
+    return struct.pack("<4B5I", *header, block_start, size)

@@ -24,8 +24,11 @@ def samples(cells, count=120):
     return Samples(maps.astype(np.float32), rows, Regions(tuple(map(str, range(cells)))), np.zeros(cells))
 
 
-@pytest.mark.parametrize("cells", [7, 300], ids=["fewer cells than samples", "more"])
-def test_a_fit_in_components_is_the_fit_on_the_maps(cells):
+@pytest.mark.parametrize(
+    ("cells", "leading"), [(7, 384), (300, 384), (300, 10)], ids=["fewer cells than samples", "more", "a large set"]
+)
+def test_a_fit_in_components_is_the_fit_on_the_maps(monkeypatch, cells, leading):
+    monkeypatch.setattr(components, "LEADING", leading)
     data, rows = samples(cells), np.arange(10, 100)
     area = np.random.default_rng(1).uniform(0.1, 1, cells)
     target = data.rows.target.values[rows] - data.rows.target.values[rows].mean()
@@ -59,8 +62,9 @@ def test_the_kink_is_found_whichever_way_the_target_and_its_trend_point(sign):
     assert errors.network < 0.2 * errors.linear
 
 
-@pytest.mark.parametrize("cells", [7, 300])
-def test_a_held_out_model_takes_no_part_in_its_own_prediction(cells):
+@pytest.mark.parametrize(("cells", "leading"), [(7, 384), (300, 384), (300, 10)])
+def test_a_held_out_model_takes_no_part_in_its_own_prediction(monkeypatch, cells, leading):
+    monkeypatch.setattr(components, "LEADING", leading)
     data = samples(cells)
     own = (data.rows.model == 0).values
     spoiled, others = data.anomalies.copy(), own & (np.arange(120) >= 60)
@@ -82,6 +86,26 @@ def test_starting_on_the_leading_components_ends_at_the_same_fit(monkeypatch):
     np.testing.assert_allclose(found, expected, atol=0.01 * target.std())
     rough = inputs.components(rows, rough=True)
     assert (len(rough.variance), rough.variance[-1]) == (10, pytest.approx(whole.variance[-1]))
+
+
+@pytest.mark.parametrize("rank", [3, 15, 300], ids=["nothing remains", "a little remains", "full rank"])
+def test_decomposing_only_the_leading_components_gives_the_same_fits(monkeypatch, rank):
+    data, rows = samples(300), np.arange(10, 110)
+    left, values, right = np.linalg.svd(data.anomalies, full_matrices=False)
+    maps = left[:, :rank] * values[:rank] @ right[:rank]
+    inputs, target = Inputs(maps, np.linspace(0.2, 1, 300)), data.rows.target.values[rows]
+
+    def predictions():
+        found = inputs.components(rows)
+        ridge = fit_ridge(found, rows, target - target.mean(), 1e-3)
+        on_cells = (maps - maps[rows].mean(axis=0)) @ found.to_cells(ridge[:, None])[:, 0]
+        return found.scores @ ridge, on_cells, network.fit_network(found, rows, target, 1e-3, 0).predict(found.scores)
+
+    expected = predictions()
+    for module in (network, components):
+        monkeypatch.setattr(module, "LEADING", 10)
+    for found, wanted, share in zip(predictions(), expected, (1e-3, 1e-3, 0.01), strict=True):
+        np.testing.assert_allclose(found, wanted, atol=share * target.std())
 
 
 def test_folds_hold_out_models_then_runs_then_blocks_of_years():

@@ -57,6 +57,16 @@ def test_any_layout_reads_as_the_library_reads_it(tmp_path_factory, dims, sides,
     np.testing.assert_array_equal(list(stored.read(steps)), expected[steps])
 
 
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_one_chunk_a_map_reads_as_the_library_reads_it(tmp_path, shuffle):
+    layout = {"zlib": True, "shuffle": shuffle, "fill_value": 1e20, "chunksizes": (1, 9, 11)}
+    write(tmp_path / "a.nc", ("time", "lat", "lon"), **layout)
+    with netCDF4.Dataset(tmp_path / "a.nc") as file:
+        stored, expected = StoredMaps.of(file["v"], tmp_path / "a.nc", "time", {}), floats(file["v"][:])
+    assert np.isnan(expected).any()
+    np.testing.assert_array_equal(list(stored.read([13, 2, 2, 3])), expected[[13, 2, 2, 3]])
+
+
 def test_threads_inflate_side_by_side_without_the_library(tmp_path, monkeypatch):
     stored, expected = write(tmp_path / "a.nc", zlib=True, chunksizes=(2, 1, 3, 3))
     monkeypatch.delattr(chunks, "opened")
