@@ -2,7 +2,10 @@
 
 import importlib
 import resource
+import shlex
 import shutil
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +29,8 @@ class Setup:
             draft = self.fresh("draft")
             make(draft)
             draft.rename(self.folder / name)
-        for path in filter(Path.is_file, (self.folder / name).rglob("*")):
+        files = filter(Path.is_file, (self.folder / name).rglob("*"))
+        for path in {path.stat().st_ino: path for path in files}.values():
             with path.open("rb") as file:
                 while file.read(2**20):
                     pass
@@ -84,8 +88,17 @@ def timed(function: Callable[[], Result]) -> tuple[float, Result]:
     return time.perf_counter() - began, result
 
 
-def peak_gb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+def seconds_from_the_shell(module: str, *arguments: object) -> float:
+    """Time `python -m module`. What it prints is shown only if it fails."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    seconds, done = timed(lambda: subprocess.run(command, capture_output=True, text=True))
+    if done.returncode:
+        raise RuntimeError(f"{shlex.join(command)} failed:\n{done.stderr}")
+    return seconds
+
+
+def peak_gb(who: int = resource.RUSAGE_SELF) -> float:
+    return resource.getrusage(who).ru_maxrss / 1e6
 
 
 def weather(random: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,9 +1,6 @@
 """The melt projection over compressed monthly files of 86 years, by ice and by xarray in a process pool."""
 
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +8,11 @@ import xarray as xr
 import yaml
 
 from ice.core.runs import Run
-from ice.core.runtime.machine import available_cpus
-from ice.hpc.ray.launcher import cluster
-from ice.hpc.ray.tasks import task_pool
 from ice.melt.settings import MeltSettings
 from ice.stages import melt
 from ice.synthetic.cmip import Model, write_monthly
 from tools.bench import melt_peer, melt_problem
-from tools.bench.measure import Measured, Setup, timed, weather
+from tools.bench.measure import Measured, Setup, seconds_from_the_shell, timed, weather
 
 YEARS = 86
 GRIDS = {"A": (96, 144), "B": (128, 256), "C": (144, 192), "D": (160, 320)}  # common sizes in CMIP6
@@ -61,36 +55,36 @@ def settings(folder: Path, output: Path, **more: object) -> MeltSettings:
     return MeltSettings.model_validate({"output": output, "ensemble": ensemble, "predictors": "tas", **more})
 
 
-def _import_all(_: object) -> None:
-    import ice.stages.melt  # noqa: F401
-
-    time.sleep(1)  # so that each worker gets one
-
-
 def ours(setup: Setup) -> Measured:
-    """All of `ice melt project`, once Ray and its workers are up."""
+    """Time the projection of 100 files without the warming, in a process that has its imports."""
     folder, output = setup.made("melt", generate), setup.fresh("melt-output")
     shutil.copytree(folder / "trained/models", output / "models")
-    began = time.perf_counter()
-    with cluster(), task_pool(None) as fan_out:
-        list(fan_out(_import_all, dict.fromkeys(map(str, range(available_cpus())))))
-        start_up = time.perf_counter() - began - 1
-        seconds, _ = timed(lambda: melt.project(settings(folder, output)))
-    result = xr.load_dataset(output / "projections.nc")
-    change = result.change.sel(predictor="tas", year=slice(2015, None))[result.experiment == "ssp585"]
-    packed = sum(path.stat().st_size for path in folder.glob("archive/*"))
-    share = packed / sum(4 * 12 * YEARS * (MEMBERS + 1) * rows * columns for rows, columns in GRIDS.values())
-    return Measured([seconds], {"change": change.to_numpy()}, {"start-up, s": start_up, "compressed to": share})
+    xr.load_dataset(output / "models/tas/fitted.nc")  # xarray imports more when it is first used
+    seconds, _ = timed(lambda: melt.project(settings(folder, output)))
+    return Measured([seconds], {"change": _scenario_runs(output).combined.to_numpy()})
 
 
 def in_a_pool(setup: Setup) -> Measured:
     folder = setup.made("melt", generate)
-    with melt_peer.process_pool() as pool:
-        start_up, _ = timed(lambda: list(pool.map(time.sleep, [1] * available_cpus())))
-        seconds, found = timed(
-            lambda: melt_peer.project(pool, folder / "archive", folder / "trained/models/tas", False)
-        )
-    return Measured([seconds], found, {"start-up, s": start_up - 1})
+    xr.load_dataset(folder / "trained/models/tas/fitted.nc")
+    seconds, found = timed(lambda: melt_peer.project(folder / "archive", folder / "trained/models/tas", warming=False))
+    return Measured([seconds], found)
+
+
+def whole_command(setup: Setup, files: str) -> Measured:
+    """Time `ice melt project` with its default settings, start-up and the warming included."""
+    (archive, models), folder = _archive_of(setup, int(files)), setup.fresh("melt-output")
+    given = {"output": "out", "emulator": str(models), "ensemble": {"fields": str(archive)}}
+    (folder / "settings.yaml").write_text(yaml.safe_dump(given))
+    seconds = seconds_from_the_shell("ice", "melt", "project", folder / "settings.yaml")
+    result = _scenario_runs(folder / "out")
+    return Measured([seconds], {"change": result.combined.to_numpy(), "global_tas": result.global_tas.to_numpy()})
+
+
+def whole_script(setup: Setup, files: str) -> Measured:
+    (archive, models), result = _archive_of(setup, int(files)), setup.fresh("melt-peer") / "result.npz"
+    seconds = seconds_from_the_shell("tools.bench.melt_peer", archive, models / "tas", result)
+    return Measured([seconds], dict(np.load(result)))
 
 
 def _archive_of(setup: Setup, files: int) -> tuple[Path, Path]:
@@ -102,23 +96,6 @@ def _archive_of(setup: Setup, files: int) -> tuple[Path, Path]:
     return archive, folder / "trained/models"
 
 
-def _seconds_from_the_shell(*arguments: object) -> float:
-    command = [sys.executable, "-m", *map(str, arguments)]
-    return timed(lambda: subprocess.run(command, check=True, capture_output=True))[0]
-
-
-def whole_command(setup: Setup, files: str) -> Measured:
-    """Time `ice melt project` with its default settings, start-up and the warming included."""
-    (archive, models), folder = _archive_of(setup, int(files)), setup.fresh("melt-output")
-    given = {"output": "out", "emulator": str(models.absolute()), "ensemble": {"fields": str(archive.absolute())}}
-    (folder / "settings.yaml").write_text(yaml.safe_dump(given))
-    seconds = _seconds_from_the_shell("ice", "melt", "project", folder / "settings.yaml")
-    result = xr.load_dataset(folder / "out/projections.nc").sel(year=slice(2015, None))
-    result = result.isel(run=(result.experiment == "ssp585").to_numpy())
-    return Measured([seconds], {"change": result.combined.to_numpy(), "global_tas": result.global_tas.to_numpy()}, {})
-
-
-def whole_script(setup: Setup, files: str) -> Measured:
-    (archive, models), result = _archive_of(setup, int(files)), setup.fresh("melt-peer") / "result.npz"
-    seconds = _seconds_from_the_shell("tools.bench.melt_peer", archive, models / "tas", result)
-    return Measured([seconds], dict(np.load(result)), {})
+def _scenario_runs(output: Path) -> xr.Dataset:
+    result = xr.load_dataset(output / "projections.nc").sel(year=slice(2015, None))
+    return result.isel(run=(result.experiment == "ssp585").to_numpy())
