@@ -17,6 +17,7 @@ from scipy import linalg
 NEGLIGIBLE = 1e-7  # of the leading component's variance: float32 rounding
 NEGLIGIBLE_IN_A_MAP = 1e-5  # of the largest sum of squares of a map: the rounding in what other maps leave of one
 LEADING = 384  # components, which are enough to compare penalties and to start a fit
+CELLS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,24 @@ class Inputs:
     """All samples' maps, with each cell counting by its area."""
 
     def __init__(self, anomalies: np.ndarray, area_weights: np.ndarray) -> None:
-        self.cell_scale = np.sqrt(area_weights)
-        self.maps = anomalies * self.cell_scale.astype(np.float32)
-        samples, cells = self.maps.shape
-        self.products = self.maps @ self.maps.T if cells > samples else None
+        self.anomalies, self.cell_scale = anomalies, np.sqrt(area_weights)
+        samples, cells = anomalies.shape
+        self.products = self._all_products() if cells > samples else None
+
+    @functools.cached_property
+    def maps(self) -> np.ndarray:
+        return self.anomalies * self.cell_scale.astype(np.float32)
+
+    def _all_products(self) -> np.ndarray:
+        """Multiply every map by every other, some cells at a time, so that the maps need not be copied whole."""
+        samples, cells = self.anomalies.shape
+        upper = np.zeros((samples, samples), np.float32, order="F")
+        for first in range(0, cells, CELLS_AT_ONCE):
+            some = slice(first, first + CELLS_AT_ONCE)
+            scaled = self.anomalies[:, some] * self.cell_scale[some].astype(np.float32)
+            upper = linalg.blas.ssyrk(1, scaled.T, 1, upper, trans=True, overwrite_c=True)
+        upper += np.triu(upper, 1).T
+        return upper.T
 
     def components(self, rows: np.ndarray, rough: bool = False) -> Components:
         """Find the components of the samples at `rows`. If `rough`, and there are many, only the leading ones."""
@@ -66,9 +81,9 @@ class Inputs:
 
         def to_cells(weights: np.ndarray) -> np.ndarray:
             mixed = to_mixtures(weights / spread)
-            of_all = np.zeros((len(self.maps), weights.shape[1]), np.float32)
+            of_all = np.zeros((len(centred), weights.shape[1]), np.float32)
             of_all[rows] = mixed - mixed.mean(axis=0)
-            return self.maps.T @ of_all * self.cell_scale[:, None]
+            return self.anomalies.T @ of_all * np.square(self.cell_scale)[:, None]
 
         return Components(scores, squares / total, to_cells)
 
@@ -122,8 +137,8 @@ def _eigenpairs(matrix: np.ndarray, leading_only: bool) -> tuple[np.ndarray, np.
     """Return the eigenvalues that are not negligible, in ascending order, and their vectors."""
     if leading_only and _is_large(matrix):  # randomised subspace iteration (Halko et al. 2011)
         basis = np.random.default_rng(0).standard_normal((len(matrix), LEADING), np.float32)
-        for _ in range(2):
-            basis = linalg.qr(matrix @ basis, mode="economic", check_finite=False)[0]
+        basis = linalg.lu(matrix @ basis, permute_l=True, check_finite=False)[0]  # it need not be orthonormal yet
+        basis = linalg.qr(matrix @ basis, mode="economic", check_finite=False)[0]
         values, vectors = _eigenpairs(basis.T @ matrix @ basis, leading_only=False)
         return values, basis @ vectors
     values, vectors = linalg.eigh(matrix, driver="evd", check_finite=False)

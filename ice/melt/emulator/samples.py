@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -150,7 +150,7 @@ def _series(target: xr.DataArray) -> dict[Run, pd.Series]:
     return {run: values.to_series().dropna() for run, values in zip(runs_of(target), target, strict=True)}
 
 
-def _summers(dataset: Dataset, wanted: Container[int], space: Space) -> list[tuple[int, np.ndarray]]:
+def _summers(dataset: Dataset, wanted: Container[int], space: Space) -> Iterator[tuple[int, np.ndarray]]:
     maps = Maps(dataset)
     try:
         regrid = maps.space.onto(space)
@@ -158,9 +158,8 @@ def _summers(dataset: Dataset, wanted: Container[int], space: Space) -> list[tup
         raise InputError(
             maps.where, f"does not span the training grid: {error}", "Train on one kind of field"
         ) from None
-    return [
-        (year, regrid @ values) for year, values in maps.summers([year for year in dataset.years if year in wanted])
-    ]
+    for year, values in maps.summers([year for year in dataset.years if year in wanted]):
+        yield year, regrid @ values
 
 
 def _at_one_level(series: dict[Run, pd.Series], baseline: tuple[int, int], where: object) -> dict[Run, pd.Series]:

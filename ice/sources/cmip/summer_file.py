@@ -14,7 +14,8 @@ from ice.core.store import signatures
 from ice.core.units import conversion
 from ice.sources.io.netcdf import Axes, floats, opened, texts
 
-BLOCK_BYTES = 2**26
+BLOCK_BYTES = 2**26  # of a variable that is read whole
+YEARS_BYTES = 2**24  # of a larger one are read at once; the allocator would map more afresh each time
 
 
 def is_summer_file(file: netCDF4.Dataset) -> bool:
@@ -51,7 +52,9 @@ class SummerRun:
             self.generated = bool(getattr(file, "generated", False))
             # A small variable is often one compressed chunk, so it is inflated once for all its runs.
             self.runs_a_block = values.shape[values.dimensions.index("run")] if values.size * 4 <= BLOCK_BYTES else 1
-            self.years_a_block = max(1, BLOCK_BYTES // (4 * int(np.prod(self.grid.shape))))
+            self.years_a_block = max(
+                1, (BLOCK_BYTES if self.runs_a_block > 1 else YEARS_BYTES) // (4 * int(np.prod(self.grid.shape)))
+            )
         self.signature = signatures([path])[0]
 
     def years(self) -> list[int]:
