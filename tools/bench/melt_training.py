@@ -63,7 +63,7 @@ def one_split(setup: Setup) -> Measured:
     def fit() -> Networks:
         trainer, fitting, kept = Trainer(samples, Fitting()), Fitting(), np.flatnonzero(trained)
         components = trainer.inputs.components(kept)
-        tried = trainer.try_penalties(components, kept, side_by_side)["network"]
+        tried = trainer.try_penalties(kept.tolist())["network"]
         best = np.square(tried - melt)[:, ~trained].sum(axis=1).argmin()
         networks = trainer.ensemble(components, kept, fitting.penalties[best], side_by_side)
         return trainer.on_cells(networks, components, kept)

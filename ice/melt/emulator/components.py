@@ -108,7 +108,7 @@ def _with_remainder(
     products = centred[rows]
     least = NEGLIGIBLE_IN_A_MAP * products.diagonal().max()
     factor, order, rank, _ = linalg.lapack.spstrf(products.T, tol=least, lower=True, overwrite_a=True)
-    pivots, factor = order[:rank] - 1, np.tril(factor[:rank, :rank])
+    pivots, factor = order[:rank] - 1, np.triu(factor[:rank, :rank].T).T  # it is stored by columns
     maps = np.empty((len(centred), rank), np.float32)
     maps[rows[pivots]] = factor
     others = np.setdiff1d(np.arange(len(maps)), rows[pivots])

@@ -4,6 +4,7 @@ The ridge penalty is on both layers. On the hidden layer alone, as in the paper,
 the hidden weights can shrink without end while the output weights grow.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -107,13 +108,33 @@ def _covariances(scores: np.ndarray, rows: np.ndarray, target: np.ndarray) -> np
     return spread @ scores / len(rows)
 
 
+def fit_for_each_penalty(
+    components: Components, rows: np.ndarray, target: np.ndarray, penalties: Sequence[float], seed: int
+) -> list[Networks]:
+    """Make rough fits, which serve to compare penalties.
+
+    With many components steps are dear, so each fit starts from that of the next weaker penalty, which halves them.
+    """
+    fitted: dict[float, Networks] = {}
+    start = None
+    for penalty in sorted(penalties):
+        fitted[penalty] = fit_network(components, rows, target, penalty, seed, ROUGH_GAIN, start)
+        start = fitted[penalty] if len(components.variance) >= LEADING else None
+    return [fitted[penalty] for penalty in penalties]
+
+
 def fit_network(
-    components: Components, rows: np.ndarray, target: np.ndarray, penalty: float, seed: int, rough: bool = False
+    components: Components,
+    rows: np.ndarray,
+    target: np.ndarray,
+    penalty: float,
+    seed: int,
+    gain: float = FULL_GAIN,
+    start: Networks | None = None,
 ) -> Networks:
     """Minimise the squared error plus the penalty by L-BFGS. The network takes component scores.
 
-    It starts from a curve that bends upwards, so give it a target that does too. A `rough` fit stops
-    sooner, and serves only to compare penalties.
+    Without a `start`, it starts from a curve that bends upwards, so give it a target that does too.
     """
     stretch = 1 / np.sqrt(components.variance + penalty)[:, None]  # gives every direction a like curvature
     inputs = components.scores[rows].astype(np.float32, copy=False)
@@ -123,14 +144,19 @@ def fit_network(
     minor = len(stretch) - LEADING if len(stretch) > 2 * LEADING else 0
     leading = np.ascontiguousarray(inputs[:, minor:])
 
-    # Start near the ridge solution, with the kinks spread along it, so that no unit begins dead.
-    random = np.random.default_rng(seed)
-    noise = leading.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(leading.size)
-    hidden = 0.5 * ((rough_ridge(components, rows, wanted, penalty)[:, None] / stretch)[minor:] + 0.1 * noise)
-    bias = -np.quantile(leading @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
-    values = np.concatenate([hidden.ravel(), bias, np.full(UNITS, 0.5), [0.0]])
+    if start:
+        spread = target.std() or 1.0
+        hidden, bias = (start.hidden_weight[:, 0] / stretch)[minor:], start.hidden_bias[0]
+        output, offset = start.output_weight[0] / spread, (start.output_bias - target.mean()) / spread
+    else:  # near the ridge solution, with the kinks spread along it, so that no unit begins dead
+        random = np.random.default_rng(seed)
+        noise = leading.T @ random.normal(size=(len(rows), UNITS)).astype(np.float32) / np.sqrt(leading.size)
+        hidden = 0.5 * ((rough_ridge(components, rows, wanted, penalty)[:, None] / stretch)[minor:] + 0.1 * noise)
+        bias = -np.quantile(leading @ hidden.astype(np.float32), _FIRST_KINKS, axis=0).diagonal()
+        output, offset = np.full(UNITS, 0.5), np.zeros(1)
 
-    values = _minimise(values, leading, wanted, shrinkage[minor:], penalty, ROUGH_GAIN if rough else FULL_GAIN)
+    values = np.concatenate([hidden.ravel(), bias, output, offset])
+    values = _minimise(values, leading, wanted, shrinkage[minor:], penalty, gain)
     if minor:
         values = np.concatenate([np.zeros(minor * UNITS), values])
         values = _minimise(values, inputs, wanted, shrinkage, penalty, ROUGH_GAIN)

@@ -1,7 +1,7 @@
 """Fit the networks, and score them beside simpler methods on data that took no part in any choice."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -14,7 +14,7 @@ from ice.core.runtime.forks import in_forks
 from ice.core.runtime.progress import tracked
 from ice.melt.emulator.components import Components, Inputs
 from ice.melt.emulator.curve import FORMS, Curve
-from ice.melt.emulator.network import Networks, fit_network, fit_ridge
+from ice.melt.emulator.network import Networks, fit_for_each_penalty, fit_network, fit_ridge
 from ice.melt.emulator.samples import Samples
 from ice.melt.emulator.stacking import least_error_weights
 from ice.melt.settings import Fitting
@@ -85,7 +85,7 @@ class Trainer:
         outer = self._splits(everything)
         # Leaving out folds a and b serves the choice for both, so each set of rows is tried once.
         trial_rows = sorted({kept for rows in (everything, *outer) for kept in self._splits(rows)}, key=len)[::-1]
-        tried = tracked(side_by_side(self._trial, trial_rows), "validation fits", len(trial_rows))
+        tried = tracked(side_by_side(self.try_penalties, trial_rows), "validation fits", len(trial_rows))
         trials = dict(zip(trial_rows, tried, strict=True))
         mapper: Mapper = map if self.fitting.optimiser == "adam" else side_by_side
         fitted = mapper(lambda rows: self._fit(rows, trials), [everything, *outer])
@@ -104,15 +104,13 @@ class Trainer:
             folds = split_folds(self.samples.rows.iloc[indices])[0]
         return {tuple(indices[folds != fold].tolist()): indices[folds == fold] for fold in np.unique(folds)}
 
-    def _trial(self, kept: tuple[int, ...]) -> dict[str, np.ndarray]:
-        return self.try_penalties(self.inputs.components(np.array(kept), rough=True), np.array(kept))
-
-    def try_penalties(self, components: Components, rows: np.ndarray, mapper: Mapper = map) -> dict[str, np.ndarray]:
-        """Each method's predictions over (penalty, sample), from fits on `rows`."""
+    def try_penalties(self, kept: Sequence[int]) -> dict[str, np.ndarray]:
+        """Return each method's predictions over (penalty, sample), from rough fits on the `kept` rows."""
+        rows = np.array(kept)
+        components = self.inputs.components(rows, rough=True)
         sign = self._direction(components, rows)
         rising = sign * self.target[rows]
-        fit = functools.partial(fit_network, components, rows, rising, seed=self.fitting.seed, rough=True)
-        networks = mapper(fit, self.fitting.penalties)
+        networks = fit_for_each_penalty(components, rows, rising, self.fitting.penalties, self.fitting.seed)
         return {
             "network": sign * np.array([network.predict(components.scores) for network in networks]),
             "ridge": np.array([self._ridge(components, rows, penalty) for penalty in RIDGE_PENALTIES]),

@@ -108,6 +108,21 @@ def test_decomposing_only_the_leading_components_gives_the_same_fits(monkeypatch
         np.testing.assert_allclose(found, wanted, atol=share * target.std())
 
 
+def test_starting_from_the_neighbouring_penalty_compares_them_alike(monkeypatch):
+    data, rows, penalties = samples(300), np.arange(100), [0.03, 1e-3, 0.3]
+    found, target = Inputs(data.anomalies, np.ones(300)).components(rows), data.rows.target.values
+
+    def errors():
+        fits = network.fit_for_each_penalty(found, rows, target[rows], penalties, 0)
+        return [np.std((fit.predict(found.scores) - target)[100:]) for fit in fits]
+
+    afresh = errors()
+    assert afresh[1] < afresh[0] < afresh[2]
+    monkeypatch.setattr(network, "LEADING", 99)
+    assert errors() != afresh
+    np.testing.assert_allclose(errors(), afresh, rtol=0.05)
+
+
 def test_folds_hold_out_models_then_runs_then_blocks_of_years():
     rows = pd.DataFrame({"model": "A", "experiment": "s", "member": "1", "year": range(10)})
     assert split_folds(rows)[0].tolist() == [0, 0, 1, 1, 2, 2, 3, 3, 4, 4]
