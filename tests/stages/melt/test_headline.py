@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from contextlib import nullcontext
 
 import numpy as np
@@ -163,6 +164,15 @@ def test_the_report_makes_again_what_an_earlier_method_made(folder):
 def test_a_small_job_starts_no_ray(folder, monkeypatch):
     monkeypatch.setattr(melt, "task_pool", lambda *_: nullcontext(lambda *_: pytest.fail("it was fanned out")))
     assert melt.run(job(folder, table(melt_gt=MELT), workers=None))[0].runs.tolist() == [4, 4, 4]
+
+
+def test_a_large_job_goes_to_ray(folder, monkeypatch):
+    monkeypatch.setattr(melt, "task_pool", lambda *_: nullcontext(lambda *_: sys.exit("it was fanned out")))
+    monkeypatch.setattr("ice.stages.melt.inputs.SMALL_JOB_BYTES", 0)
+    monkeypatch.setattr("ice.stages.melt.fields.FEW_FILES", 0)
+    settings = job(folder, table(melt_gt=MELT), workers=None)
+    with pytest.raises(SystemExit, match="it was fanned out"):
+        melt.train(settings)
 
 
 def test_deleted_outputs_are_made_again(folder):
