@@ -11,7 +11,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
-from typing import Any
+from typing import cast
 
 from threadpoolctl import threadpool_limits
 
@@ -29,8 +29,8 @@ def in_forks(
         return
 
     waiting, deaths = deque(items), Counter[str]()
-    running: dict[Any, str] = {}  # the name that each busy worker has
-    idle: list[Any] = []
+    running: dict[Connection, str] = {}  # the name that each busy worker has
+    idle: list[Connection] = []
     with threadpool_limits(1), ExitStack() as workers:
         while waiting or running:
             while waiting and len(running) < min(available_cpus(), most):
@@ -39,7 +39,7 @@ def in_forks(
                 with suppress(ConnectionError):  # it has died, as its answer will show
                     worker.send(running[worker])
 
-            worker = wait(running)[0]
+            worker = cast("Connection", wait(running)[0])
             name = running.pop(worker)
             try:
                 outcome, error = worker.recv()

@@ -70,6 +70,7 @@ class Inputs:
         products = centred[rows]
         squares, mixtures = _eigenpairs(products, leading_only=True)
         mixtures = (mixtures - mixtures.mean(axis=0)) / np.sqrt(squares)
+        to_mixtures: Callable[[np.ndarray], np.ndarray]
         if rough or not _is_large(products):
             scores, to_mixtures = centred @ mixtures, functools.partial(np.matmul, mixtures)
         else:
