@@ -68,11 +68,8 @@ def _ensemble(settings: MeltSettings, store: Store, fan_out: FanOut) -> Fields:
             counts + (", ..." if len(ignored) > 12 else ""),
         )
     selected = (entry for entry in fields.entries if not inventory.why_not_selected(entry, settings.ensemble))
-    return (
-        fields
-        if _is_small(entry for entry in selected if entry.variable in variables)
-        else replace(fields, fan_out=fan_out)
-    )
+    is_small = _is_small(entry for entry in selected if entry.variable in variables)
+    return fields if is_small else replace(fields, fan_out=fan_out)
 
 
 def _for_small_work(settings: MeltSettings, fan_out: FanOut) -> FanOut:

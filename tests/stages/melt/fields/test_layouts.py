@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.runtime.forks import in_forks
 from ice.melt.archive.datasets import Maps
 from tests.stages.melt.fields.issued import FUTURE, SPANS, summers_of, warmer
 
@@ -18,7 +19,10 @@ def test_zarr_stores_in_pangeos_tree(archive, issued):
     for run in SPANS:
         archive.put(issued[run], f"CMIP6/{'/'.join(run)}/Amon/tas/gn/v20190101")
         archive.put(warmer(issued[run]), f"CMIP6/{'/'.join(run)}/Amon/tas/gn/v20180101")
-    archive.check()
+    found = archive.check()
+    # Zarr reads in threads of its own, which a fork does not inherit.
+    last = dict(in_forks(lambda dataset: next(Maps(dataset).summers([2100]))[1], {"future": found[FUTURE]}))
+    np.testing.assert_allclose(last["future"], summers_of(issued[FUTURE])[-1], atol=1e-4)
 
 
 @pytest.mark.parametrize("name", ["{}.nc", "tas_Amon_M_{}_r1i1p1f1_gn.nc"])
