@@ -69,8 +69,9 @@ class DailyInputs:
         inputs = np.empty((len(Inputs._fields), min(LEADS, len(forecast)), len(cells)), np.float32)
         for index, target in enumerate(range(past.last + 1, past.last + 1 + inputs.shape[1])):
             is_running = index == 0 and gone > 0
-            middle = (day.toordinal() + 1 + months.last_day(target).toordinal()) / 2 if is_running else None
-            period = path.at(middle or days.middle_of(target))
+            end = months.last_day(target).toordinal()
+            middle = (day.toordinal() + 1 + end) / 2 if is_running else days.middle_of(target)
+            period = path.at(middle)
             named = shared | {
                 "monthly": forecast[index],
                 "logit": special.logit(np.asarray(monthly.probability)[index].clip(SUREST, 1 - SUREST)),
@@ -78,7 +79,7 @@ class DailyInputs:
                 "period_near": self._smoothed(period, NEAR),
                 "normal": past.recent_mean(days.ICE, target) / 100,
                 "frequency": past.recent_frequency(target),
-                "months_ahead": ((middle or days.middle_of(target)) - day.toordinal()) / 30,
+                "months_ahead": (middle - day.toordinal()) / 30,
                 "to_come": 1 - gone if is_running else 1.0,
                 "so_far": gone * days.mean_so_far(past) / 100 if is_running else 0.0,
             }
@@ -86,10 +87,10 @@ class DailyInputs:
                 inputs[place, index] = np.take(named[name], cells) if np.ndim(named[name]) else named[name]
         return cells, inputs
 
-    def _blurred(self, values: np.ndarray, metres: float) -> np.ndarray:
+    def _blurred(self, values: np.ndarray, metres: int) -> np.ndarray:
         return ndimage.gaussian_filter(values, metres / self._spacing, truncate=2.5)
 
-    def _smoothed(self, values: np.ndarray, metres: float) -> np.ndarray:
+    def _smoothed(self, values: np.ndarray, metres: int) -> np.ndarray:
         """Take the weighted mean of the water around each cell."""
         return self._blurred(values * self._ocean, metres) / self._water[metres].clip(min=1e-6)
 

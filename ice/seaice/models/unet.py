@@ -176,8 +176,8 @@ class UNetForecaster(Learned):
             return monthly
         forecast, logits = torch.cat(self.daily.eval()(torch.from_numpy(inputs)[None].to(self.device))).cpu().numpy()
         raw, probability, extent = map(np.array, (monthly.siconc_raw, monthly.probability, monthly.extent))
-        leads, place = len(forecast), np.unravel_index(cells, raw.shape[1:])
-        raw[:leads, *place], probability[:leads, *place] = 100 * forecast, special.expit(logits)
+        leads, (y, x) = len(forecast), np.unravel_index(cells, raw.shape[1:])
+        raw[:leads, y, x], probability[:leads, y, x] = 100 * forecast, special.expit(logits)
         extent[:leads] = self._extent(past, past.last, special.logit(probability[:leads].clip(0, 1)))
         return Prediction(extent=extent, siconc_raw=raw, probability=probability)
 

@@ -119,5 +119,6 @@ class CorrectionLoss(nn.Module):
     def forward(self, maps: Tensor, calendar: Tensor) -> Tensor:
         """Give one loss for each example. The last of its `maps` are the targets, with NaN where none is known."""
         leads = self.network.leads
-        by_lead = errors(*self.network(maps[:, :-leads], calendar), maps[:, -leads:])
+        forecast, logit = self.network(maps[:, :-leads], calendar)
+        by_lead = errors(forecast, logit, maps[:, -leads:])
         return (FIRST_LEAD_WEIGHT * by_lead[:, 0] + by_lead[:, 1:].sum(1)) / (FIRST_LEAD_WEIGHT + leads - 1)
