@@ -4,7 +4,7 @@ import bisect
 import copy
 import datetime
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,17 @@ _NO_SERIES = Series()
 def recent_years(month: int) -> range:
     """The same calendar month in each of the ten years before."""
     return range(month - 12 * RECENT_YEARS, month, 12)
+
+
+def _read_only(make: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    """Guard arrays that are kept and shared, since one forecaster's change to them would reach all the others."""
+
+    def guarded(*arguments: object) -> np.ndarray:
+        values = np.asarray(make(*arguments)).view()
+        values.flags.writeable = False
+        return values
+
+    return guarded
 
 
 class Record:
@@ -53,10 +64,10 @@ class Record:
             return np.asarray(reader(name)(step))
 
         self._read = read
-        self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(read)
+        self._read_and_keep = functools.lru_cache(maxsize=CACHE_BYTES // (4 * cube.ocean.size))(_read_only(read))
         # Every start and every baseline asks for the same ten-year maps. They are kept by the months that go into them.
         kept = functools.lru_cache(maxsize=CACHE_BYTES // (32 * cube.ocean.size))
-        self._kept_mean, self._kept_frequency = kept(self.mean), kept(self._frequency)
+        self._kept_mean, self._kept_frequency = kept(_read_only(self.mean)), kept(_read_only(self._frequency))
 
         self._day_digests = daily.digests_by_day(cube)
         self._all_days = list(self._day_digests)
