@@ -1,15 +1,15 @@
 """The settings that name the sea-ice job's inputs, and where they are downloaded from."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ice.core.config.settings import Location, Locations, Section, Years
+from ice.core.config.settings import AnyCase, Location, Locations, Section, Years
 
 
 class Data(Section):
-    hemisphere: Literal["north", "south"] | None = None
+    hemisphere: Annotated[Literal["north", "south"], AnyCase] | None = None
     """The hemisphere that `ice fetch` downloads, and that every file must be of. Default: that of the files, or else
     north."""
     concentration: Locations | None = Field(None, examples=["data/concentration"])
@@ -38,14 +38,22 @@ class Data(Section):
 
 
 class Fetch(Section):
-    """Where `ice fetch` finds the data, and which years it takes."""
+    """Where `ice fetch` finds the data, and which years it takes. In an address, {hemisphere} stands for north or
+    south, and {letter} for N or S."""
 
     years: Years = (1978, 9999)
-    final_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02202_V6/north/monthly"
-    recent_url: str = "https://noaadata.apps.nsidc.org/NOAA/G10016_V4/north/daily"
-    index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/monthly/data"
-    daily_index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/north/daily/data/N_seaice_extent_daily_v4.0.csv"
-    regional_index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/seaice_analysis/N_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx"
+    daily_years: Years | None = None
+    """The years of daily maps to take beside the monthly ones: [1978, 9999] for all, or 0 for none. Default: from the
+    last three years of split.train on or, with no split, the record's last twelve months."""
+    final_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02202_V6/{hemisphere}/monthly"
+    daily_url: str | None = None
+    """The final record's days, in a folder for each year. Default: the folder daily beside final_url."""
+    recent_url: str = "https://noaadata.apps.nsidc.org/NOAA/G10016_V4/{hemisphere}/daily"
+    index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/{hemisphere}/monthly/data"
+    daily_index_url: str = (
+        "https://noaadata.apps.nsidc.org/NOAA/G02135/{hemisphere}/daily/data/{letter}_seaice_extent_daily_v4.0.csv"
+    )
+    regional_index_url: str = "https://noaadata.apps.nsidc.org/NOAA/G02135/seaice_analysis/{letter}_Sea_Ice_Index_Regional_Daily_Data_G02135_v4.0.xlsx"
     volume_url: str = (
         "https://psc.apl.uw.edu/wordpress/wp-content/uploads/schweiger/ice_volume/PIOMAS.2sst.monthly.Current.v2.1.txt"
     )

@@ -7,14 +7,13 @@ import pandas as pd
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids.polar import HEMISPHERES, Hemisphere
+from ice.core.grids.polar import BY_LETTER, Hemisphere
 from ice.sources.hemispheres import hemisphere_of_extents, hemisphere_of_seasons, one_hemisphere
 from ice.sources.io.tables import Table
 from ice.sources.whole_months import is_whole
 
 SUFFIXES = (".csv",)
 LARGEST_EXTENT = 30.0  # million km²; the record is 20.2
-_BY_LETTER = {one.letter: one for one in HEMISPHERES.values()}
 
 
 class Index(NamedTuple):
@@ -75,11 +74,11 @@ def _table(path: Path) -> Table:
 def _hemisphere(table: Table, rows: pd.DataFrame) -> Hemisphere | None:
     """Tell a file's hemisphere from its seasons, or else its column `region`, its name or the size of its extents."""
     letters = table.cells.get("region", pd.Series([""])).str[:1].str.upper()
-    letters = letters[letters.isin(_BY_LETTER)]
+    letters = letters[letters.isin(BY_LETTER)]
     letter = letters.iloc[0] if len(letters) else table.path.name.upper().partition("_")[0]
     table.refuse("region", letters != letter, "is the other hemisphere than the rows above", "Keep one to a file")
     extent = rows.extent.set_axis(rows.date.dt.month)
-    return hemisphere_of_seasons(extent) or _BY_LETTER.get(letter) or hemisphere_of_extents(extent)
+    return hemisphere_of_seasons(extent) or BY_LETTER.get(letter) or hemisphere_of_extents(extent)
 
 
 def _joined(tables: list[pd.DataFrame], date_format: str) -> pd.Series:

@@ -2,32 +2,46 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urljoin
 
 from ice.core import months
 from ice.core.errors import InputError
+from ice.core.files import find_files
+from ice.core.grids.polar import BY_LETTER, HEMISPHERES, NORTH, Hemisphere
 from ice.core.runs import HISTORICAL, Run
 from ice.core.store import content_fingerprint
 from ice.core.variables import PREDICTORS
 from ice.melt.archive.inventory import why_not_selected
 from ice.melt.settings import MeltSettings
+from ice.seaice.data_settings import Data
 from ice.seaice.settings import SeaIceSettings
+from ice.sources import concentration, extent_index
 from ice.sources.cmip.archive import Entry
 from ice.sources.download import cds, esgf, nsidc
 from ice.sources.download.http import Downloader
-from ice.sources.extent_index import read_daily_extent
+from ice.sources.hemispheres import Located, one_hemisphere
 from ice.sources.regional_index import read_regional_index
 from ice.sources.volume import read_volume
 
 log = logging.getLogger(__name__)
 
 PAPER_SCENARIOS = ["ssp126", "ssp245", "ssp370", "ssp585"]
-# The settings that name one file of series, and the reader that must accept a download.
-_SERIES_READERS: dict[str, Callable[[Path], object]] = {
-    "daily_index": lambda path: read_daily_extent([path]),
-    "regional_index": read_regional_index,
-    "volume": read_volume,
+DAILY_TRAINING_YEARS = 3
+
+
+def _read_volume(path: Path) -> Hemisphere:
+    read_volume(path)
+    return NORTH
+
+
+# The settings that name one file of series, and the reader that must accept a download and tells its hemisphere.
+_SERIES_READERS: dict[str, Callable[[Path], Hemisphere | None]] = {
+    "daily_index": lambda path: extent_index.read_index([], [path]).hemispheres[path],
+    "regional_index": lambda path: read_regional_index(path).hemisphere,
+    "volume": _read_volume,
 }
 
 
@@ -43,19 +57,51 @@ def fetch(settings: SeaIceSettings | MeltSettings) -> dict[Path, int]:
 
 def _fetch_seaice(settings: SeaIceSettings) -> dict[Path, int]:
     data, where, fetched = settings.data, settings.fetch, {}
-    wanted = months.of_years(where.years)
+    wanted, located = months.of_years(where.years), one_hemisphere(_hemispheres(data))
+    hemisphere = located.hemisphere
+
+    def address(url: str) -> str:
+        return url.replace("{hemisphere}", hemisphere.name).replace("{letter}", hemisphere.letter).rstrip("/")
+
     if folder := _own_folder("data.concentration", data.concentration, nsidc.CONCENTRATION_NAME):
-        fetched[folder] = nsidc.fetch_concentration(
-            where.final_url.rstrip("/"), where.recent_url.rstrip("/"), folder, wanted
-        )
-    if folder := _own_folder("data.extent_index", data.extent_index, r"N_\d\d_extent_.*"):
-        fetched[folder] = nsidc.fetch_index(where.index_url.rstrip("/"), folder)
+        monthly = address(where.final_url)
+        daily = address(where.daily_url) if where.daily_url else urljoin(monthly, "daily")
+        addresses = nsidc.Addresses(monthly, daily, address(where.recent_url), hemisphere)
+        fetched[folder] = nsidc.fetch_concentration(addresses, folder, wanted, _with_days(settings))
+    if folder := _own_folder("data.extent_index", data.extent_index, nsidc.INDEX_NAME):
+        fetched[folder] = nsidc.fetch_index(address(where.index_url), folder, hemisphere)
     for key, read in _SERIES_READERS.items():
         if (path := getattr(data, key)) and _is_own_file(f"data.{key}", path):
-            fetched[path] = _fetch_file(getattr(where, f"{key}_url"), path, read)
+            fetched[path] = _fetch_file(address(getattr(where, f"{key}_url")), path, read, located)
     if folder := _own_folder("data.era5", data.era5, r"era5_.*\.nc"):
-        fetched[folder] = cds.fetch_era5(folder, wanted)
+        fetched[folder] = cds.fetch_era5(folder, wanted, hemisphere)
     return fetched
+
+
+def _hemispheres(data: Data) -> Iterator[tuple[object, Hemisphere | None]]:
+    """Yield the setting of the hemisphere, and that of each input which is there already or whose name tells it."""
+    yield "data.hemisphere", HEMISPHERES.get(data.hemisphere or "")
+    with suppress(InputError):  # there may be no file yet
+        for path in find_files(data.concentration or [], concentration.SUFFIXES)[:1]:
+            yield from map(concentration.located, concentration.scan_file(path)[:1])
+    with suppress(InputError):
+        files = find_files(data.extent_index or [], extent_index.SUFFIXES)
+        yield from extent_index.read_index(files).hemispheres.items()
+    for key, read in _SERIES_READERS.items():
+        if path := getattr(data, key):
+            hemisphere = NORTH if key == "volume" else BY_LETTER.get(path.name.partition("_")[0])
+            with suppress(InputError):
+                hemisphere = read(path)
+            yield path, hemisphere
+
+
+def _with_days(settings: SeaIceSettings) -> range | None:
+    """The months that come by day too. By default they begin early enough for a forecaster to learn from days."""
+    if settings.fetch.daily_years:
+        return months.of_years(settings.fetch.daily_years)
+    if settings.split:
+        return months.of_years((settings.split.train[1] - DAILY_TRAINING_YEARS + 1, 9999))
+    return None
 
 
 def _fetch_melt(settings: MeltSettings) -> dict[Path, int]:
@@ -88,10 +134,10 @@ def _own_folder(key: str, locations: list[Path] | None, pattern: str) -> Path | 
     return None
 
 
-def _fetch_file(url: str, path: Path, read: Callable[[Path], object]) -> int:
+def _fetch_file(url: str, path: Path, read: Callable[[Path], Hemisphere | None], located: Located) -> int:
     """Download a file that grows at its source. Returns 1 if it has changed, else 0."""
     with Downloader() as server:
-        has_changed = server.fetch(url, path, read)
+        has_changed = server.fetch(url, path, lambda draft: located.check(draft, read(draft)))
     _receipt(path).write_text(content_fingerprint(path))
     return int(has_changed)
 

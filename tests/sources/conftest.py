@@ -5,7 +5,7 @@ import netCDF4
 import numpy as np
 import pytest
 
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.sources.download import http as downloads
 
 
@@ -13,16 +13,17 @@ from ice.sources.download import http as downloads
 def write_cdr():
     """Writes a file as the documentation of G02202 version 6 and G10016 describes them."""
 
-    def write(path, date, percent=80):
+    def write(path, date, percent=80, hemisphere=NORTH):
         monthly = len(date) == 7
-        codes, surface = np.zeros((1, 448, 304), np.uint8), np.full((1, 448, 304), 50, np.uint8)
+        codes, surface = np.zeros((1, *hemisphere.shape), np.uint8), np.full((1, *hemisphere.shape), 50, np.uint8)
         codes[0, 200:260, 120:190] = percent
         for place, (rows, kind) in enumerate([(np.s_[:100], 250), (100, 200), (101, 75)]):
             codes[0, rows], surface[0, rows] = (255, 255, 90)[place], kind
-        surface[0, 233:235, 153:155] = 100
+        if hemisphere == NORTH:
+            surface[0, 233:235, 153:155] = 100
         path.parent.mkdir(parents=True, exist_ok=True)
         with netCDF4.Dataset(path, "w") as file:
-            for name, values in {"time": [0], "y": polar.Y, "x": polar.X}.items():
+            for name, values in {"time": [0], "y": hemisphere.y, "x": hemisphere.x}.items():
                 file.createDimension(name, len(values))
                 file.createVariable(name, "f8", (name,))[:] = values
             file["time"].units = f"days since {date}{'-01' * monthly}"

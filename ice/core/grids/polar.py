@@ -77,6 +77,7 @@ class Hemisphere:
 NORTH = Hemisphere("north", "Arctic", 1, "EPSG:3411", (448, 304), (-3_837_500.0, 5_837_500.0), 9, 3)
 SOUTH = Hemisphere("south", "Antarctic", -1, "EPSG:3412", (332, 316), (-3_937_500.0, 4_337_500.0), 2, 9)
 HEMISPHERES = {one.name: one for one in (NORTH, SOUTH)}
+BY_LETTER = {one.letter: one for one in (NORTH, SOUTH)}
 
 
 def hemisphere_of(dataset: xr.Dataset | xr.DataArray) -> Hemisphere:

@@ -50,7 +50,7 @@ def scan_concentration(files: list[Path]) -> dict[int, MonthSource]:
         if len(empty) == len(files):
             raise InputError(files[0], "holds no concentration map", "Name files that hold data")
         log.warning("These hold no map, as no sensor observed: %s", ", ".join(path.name for path in empty))
-    observations = [observation for own in found.values() for observation in own]
+    observations = gridded.with_runs_as_days([observation for own in found.values() for observation in own])
     plausibility.check_seasons(observations)
     one_hemisphere(map(located, observations))
     return by_month(observations)

@@ -1,5 +1,6 @@
 """Work out which day or month each map of a NetCDF file stands for."""
 
+import datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ice.sources.io.netcdf import attribute, floats
 from ice.sources.io.time_axis import Period, TimeAxis, months_in_name, read_time_axis
 
 _RESOLUTIONS = {"P1M": Period.MONTH, "P01M": Period.MONTH, "P1D": Period.DAY, "P01D": Period.DAY}
+_RESOLUTIONS |= {"mon": Period.MONTH, "day": Period.DAY}
 _USE_DAYS_OR_MONTHS = "Use the daily or monthly files from which it was made"
 
 
@@ -40,6 +42,30 @@ def dates_of(file: netCDF4.Dataset, name: str, path: Path, usual: Period | None 
     return [Date(month, None, days) for month, days in zip(axis.months.tolist(), _averaged(file, axis), strict=True)]
 
 
+def lone_stamp(file: netCDF4.Dataset, path: Path) -> datetime.date | None:
+    """Give the date of a file's only map, unless bounds, an attribute or the file's name show it to be a month's."""
+    if file["time"].size != 1 or _stated_period(file) is Period.MONTH or _is_named_for_a_month(path):
+        return None
+    axis = read_time_axis(file, file["time"], path, Period.DAY, months_in_name(path.name))
+    last = months.last_day(int(axis.months[0]))
+    return None if axis.has_bounds else last.replace(day=min(int(axis.days_of_month[0]), last.day))
+
+
+def is_surely_a_day(file: netCDF4.Dataset, stamp: datetime.date) -> bool:
+    """Whether the file says so, or its date is none that monthly means get: a month's first, middle or last day."""
+    last = months.last_day(months.number(stamp.year, stamp.month))
+    return _stated_period(file) is Period.DAY or stamp.day not in (1, 14, 15, 16, 17, last.day)
+
+
+def _stated_period(file: netCDF4.Dataset) -> Period | None:
+    stated = (_RESOLUTIONS.get(attribute(file, name)) for name in ("frequency", "time_coverage_resolution"))
+    return next(filter(None, stated), None)
+
+
+def _is_named_for_a_month(path: Path) -> bool:
+    return [day for _, day in maps.dates_in(path.name)] == [None]
+
+
 def check_name(dates: list[Date], path: Path) -> None:
     """Refuse a file of one map whose name gives another date than its time axis."""
     named = maps.dates_in(path.name)
@@ -53,7 +79,7 @@ def _time_axis(file: netCDF4.Dataset, path: Path, usual: Period | None) -> TimeA
     usual = usual or _RESOLUTIONS.get(attribute(file, "time_coverage_resolution"))
     if time.size == 1:  # an average keeps the attributes of what went into it, so its name is the better clue
         named = [Period.MONTH if day is None else Period.DAY for _, day in maps.dates_in(path.name)]
-        if attribute(file, "frequency") == "mon" or named == [Period.MONTH]:
+        if attribute(file, "frequency") == "mon" or _is_named_for_a_month(path):
             usual = Period.MONTH
         return read_time_axis(file, time, path, usual or next(iter(named), None), span)
     if usual is Period.MONTH:

@@ -1,6 +1,8 @@
 """Read a user's own concentration: `siconc` and `ocean` on any part or spacing of a polar grid."""
 
+import datetime
 import functools
+from dataclasses import replace
 from pathlib import Path
 
 import netCDF4
@@ -8,7 +10,7 @@ import numpy as np
 
 from ice.core.errors import InputError
 from ice.core.units import conversion
-from ice.sources.concentration.dates import dates_of
+from ice.sources.concentration.dates import dates_of, is_surely_a_day, lone_stamp
 from ice.sources.concentration.maps import IceMap, Observation
 from ice.sources.concentration.placement import Placement, on_any_spacing
 from ice.sources.io.chunks import StoredMaps
@@ -33,9 +35,20 @@ def scan(file: netCDF4.Dataset, path: Path) -> list[Observation]:
     generated = bool(getattr(file, "generated", False))
     observed = functools.partial(Observation, path, dataset, None, placement=placement, generated=generated)
     read_step = functools.partial(_read, path, stored, to_percent, placement)
+    stamp = lone_stamp(file, path)
+    sure_day = stamp.day if stamp and is_surely_a_day(file, stamp) else None
     return [
-        observed(month, day, functools.partial(read_step, step), averaged_days=days)
+        observed(month, sure_day or day, functools.partial(read_step, step), averaged_days=days, stamp=stamp)
         for step, (month, day, days) in enumerate(dates_of(file, VARIABLE, path, Period.MONTH))
+    ]
+
+
+def with_runs_as_days(observations: list[Observation]) -> list[Observation]:
+    """Take a file of one map for a day's if another such file has the day before or after."""
+    stamps, day = {one.stamp for one in observations}, datetime.timedelta(days=1)
+    return [
+        replace(one, day=one.stamp.day) if one.stamp and {one.stamp - day, one.stamp + day} & stamps else one
+        for one in observations
     ]
 
 

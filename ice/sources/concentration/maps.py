@@ -1,5 +1,6 @@
 """One concentration map in the form that every reader gives, and the products' storage codes."""
 
+import datetime
 import re
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
@@ -47,6 +48,7 @@ class Observation:
     placement: Placement
     sensor: str = ""  # where each has a file of its own
     averaged_days: range | None = None  # of a monthly mean, where its file says which they are
+    stamp: datetime.date | None = None  # of a user's file with one map, which may be a day's or a month's
     generated: bool = False
 
     @property

@@ -168,7 +168,24 @@ def test_ones_own_layout_in_other_units_and_steps(tmp_path, generated_record):
         read(tmp_path, a=generated_record.resample(time="YS").mean())
 
 
-def test_the_real_antarctic_is_refused_even_with_no_word_of_it(tmp_path, real_data):
+@pytest.mark.parametrize(
+    ("stamps", "attrs", "dates"),
+    [
+        ({"today": "2001-05-20"}, {}, ["2001-05-20"]),
+        ({"today": "2001-05-01"}, {"time_coverage_resolution": "P1D"}, ["2001-05-01"]),
+        ({"a": "2001-05-31", "b": "2001-06-01"}, {}, ["2001-05-31", "2001-06-01"]),
+        ({"a_20010501": "2001-05-01", "b": "2001-06-15", "c_200107": "2001-07-20"}, {}, ["2001-05", "2001-06", "2001-07"]),
+    ],
+)
+def test_ones_own_file_of_one_day_is_not_taken_for_its_month(tmp_path, generated_record, stamps, attrs, dates):
+    for name, stamp in stamps.items():
+        one = generated_record.isel(time=[0]).assign_coords(time=pd.to_datetime([stamp]))
+        one.assign_attrs(attrs).to_netcdf(tmp_path / f"{name}.nc")
+    found = scan_concentration(sorted(tmp_path.iterdir())).values()
+    assert [one.date for source in found for one in source.observations] == dates
+
+
+def test_the_real_antarctic_is_not_taken_for_the_arctic(tmp_path, real_data):
     codes = np.fromfile(real_data / "seaice/bad/nt_201209_f17_v1.1_s.bin", "u1", offset=300).reshape(1, 332, 316)
     axes = {
         "time": [np.datetime64("2012-09-01", "ns")],

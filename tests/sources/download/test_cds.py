@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import SOUTH
 from ice.sources.download import cds
 from ice.synthetic.era5 import generate_era5
 
@@ -27,6 +28,9 @@ def data_store(server, monkeypatch):
         server.requests.append((*request["year"], *request["month"]))
         times = np.array([f"{request['year'][0]}-{month}" for month in request["month"]], "datetime64[ns]")
         data = generate_era5(times, 10).assign_coords(expver=("valid_time", [server.expver] * len(times)))
+        server.area = request["area"]
+        if server.area[0] < 0:
+            data["latitude"] = -data.latitude
         with zipfile.ZipFile(result, "w") as archive:
             archive.writestr("data_stream-moda.nc", bytes(data.to_netcdf(engine="netcdf4")))
         return {"links": [{"rel": "monitor", "href": f"{server.url}/api/retrieve/v1/jobs/1"}]}
@@ -52,6 +56,13 @@ def test_only_missing_and_preliminary_months_are_asked_for(data_store, tmp_path)
     assert cds.fetch_era5(tmp_path / "era5", range(NOVEMBER, NOVEMBER + 5)) == 2
     assert cds.fetch_era5(tmp_path / "era5", range(NOVEMBER, NOVEMBER + 5)) == 0
     assert data_store.requests == [("2000", "11", "12"), ("2001", "01"), ("2001", "02"), ("2001", "02", "03")]
+
+
+def test_the_south_is_asked_for_its_own_area(data_store, tmp_path):
+    assert [cds.fetch_era5(tmp_path, range(NOVEMBER, NOVEMBER + 1), SOUTH) for _ in range(2)] == [1, 0]
+    assert data_store.area == [-28, -180, -90, 180]
+    with pytest.raises(InputError, match="does not cover the Arctic"):
+        cds.fetch_era5(tmp_path, range(NOVEMBER, NOVEMBER + 1))
 
 
 @pytest.mark.parametrize(

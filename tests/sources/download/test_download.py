@@ -10,9 +10,10 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
+from ice.core.grids.polar import SOUTH
 from ice.core.runs import Run
 from ice.sources.download.http import Downloader
-from ice.sources.download.nsidc import fetch_concentration, fetch_index
+from ice.sources.download.nsidc import Addresses, fetch_concentration, fetch_index
 from ice.synthetic.cmip import Model
 
 CONTENT = bytes(range(256)) * 1000
@@ -77,6 +78,48 @@ def test_fetch_and_run_take_a_new_user_to_a_forecast(server, tmp_path, write_cdr
     assert "maps" not in ice("fetch", settings)[1]
 
 
+def test_southern_days_come_beside_the_months(server, tmp_path, write_cdr, ice):
+    published = {
+        "v6/south/monthly": ["2009-12", "2018-05"],
+        "v6/south/daily/2009": ["2009-12-31"],
+        "v6/south/daily/2010": ["2010-01-01"],
+        "v6/south/daily/2018": ["2018-05-31", "2018-06-01"],
+        "nrt/south/2018": ["2018-05-30", "2018-06-01", "2018-06-02"],
+    }
+    for folder, dates in published.items():
+        for date in dates:
+            name = f"sic_pss25_{date.replace('-', '')}_{'am2_icdr_v04' if 'nrt' in folder else 'F17_v06'}r00.nc"
+            write_cdr(server.root / folder / name, date, hemisphere=SOUTH)
+    settings = tmp_path / "s.yaml"
+    settings.write_text(
+        "output: out\ndata: {concentration: maps}\n"
+        f"fetch: {{final_url: '{server.url}/v6/{{hemisphere}}/monthly', recent_url: '{server.url}/nrt/{{hemisphere}}'}}"
+    )
+
+    def new_files(*overrides):
+        server.asked.clear()
+        assert ice("fetch", settings, *overrides)[0] == 0
+        return [path.partition("pss25_")[2].removesuffix("r00.nc") for path, _ in server.asked if path.endswith(".nc")]
+
+    first = new_files("data.hemisphere=South", "fetch.daily_years=0")
+    assert first == ["200912_F17_v06", "201805_F17_v06", "20180602_am2_icdr_v04", "20180601_F17_v06"]
+    assert new_files() == ["20180531_F17_v06"]  # the files now tell the hemisphere
+    assert new_files("split={train: [1979, 2012], validation: 2013, test: 2014}") == ["20100101_F17_v06"]
+    assert new_files("fetch.daily_years=[1978, 9999]") == ["20091231_F17_v06"]
+
+    server.asked.clear()
+    for override, named in {
+        "data.hemisphere=north": "data.hemisphere",
+        "data.volume=piomas.txt": "piomas.txt",
+        "data.daily_index=N_days.csv": "N_days.csv",
+    }.items():
+        addresses = f"fetch.volume_url={server.url}/none", f"fetch.daily_index_url={server.url}/none"
+        status, _, error = ice("fetch", settings, override, *addresses)
+        assert status == 2
+        assert all(part in error for part in (named, "sic_pss25_", "is of the Antarctic", "is of the Arctic"))
+    assert not server.asked
+
+
 def test_a_dead_mirror_is_asked_once(server, tmp_path):
     (server.root / "a").write_bytes(CONTENT)
     with socket.socket() as unused, Downloader() as downloader:
@@ -90,7 +133,8 @@ def test_a_dead_mirror_is_asked_once(server, tmp_path):
 
 def test_a_new_version_is_not_appended_to_the_old(server, tmp_path, write_cdr):
     def fetch():
-        return fetch_concentration(f"{server.url}/final", f"{server.url}/recent", tmp_path / "maps", range(2016 * 12))
+        addresses = Addresses(*(f"{server.url}/{name}" for name in ("final", "daily", "recent")))
+        return fetch_concentration(addresses, tmp_path / "maps", range(2016 * 12))
 
     write_cdr(tmp_path / "maps/sic_psn25_201501_F17_v05r00.nc", "2015-01")
     write_cdr(server.root / "final/sic_psn25_201501_F17_v05r01.nc", "2015-01")
