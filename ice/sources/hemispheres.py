@@ -23,9 +23,14 @@ _SUMMER_SHARE = 0.75  # of the winter's ice, below which a series shows its seas
 _PROJECTION_KEY = re.compile(
     r"crs|proj(?!ect$)|epsg|srid|spatial_ref|wkt|grid_mapping|^grid$|hemisphere", re.IGNORECASE
 )
-_PROJECTIONS = {
-    NORTH: re.compile(r"lat_0=\+?90|(^|epsg\W*)(3411|3413|3995|6931|3408)\b|\bnorth(ern)?$|^nh?$", re.IGNORECASE),
-    SOUTH: re.compile(r"lat_0=-90|(^|epsg\W*)(3412|3976|3031|6932|3409)\b|\bsouth(ern)?$|^sh?$", re.IGNORECASE),
+_PROJECTIONS = {  # in a PROJ string, as an EPSG code, in well-known text, or in a word
+    NORTH: re.compile(
+        r"lat_0=\+?90|(^|epsg\W*)(3411|3413|3995|6931|3408)\b|stereographic.north|^(north(ern)?|nh?)$", re.IGNORECASE
+    ),
+    SOUTH: re.compile(
+        r"lat_0=-90|(^|epsg\W*)(3412|3976|3031|6932|3409)\b|stereographic.south|south.polar|^(south(ern)?|sh?)$",
+        re.IGNORECASE,
+    ),
 }
 _SOUTHERN_NAME = re.compile(r"_S25km|_pss25_|_sh_|_S_\d{6}|antarctic", re.IGNORECASE)
 

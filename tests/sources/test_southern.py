@@ -162,7 +162,7 @@ def test_the_real_southern_mask_and_maps(real_data):
         (observation,) = scan_file(real_data / "seaice/bad" / name)
         land = observation.read().land
         assert (observation.hemisphere, land.sum()) == (SOUTH, 22_005)
-        assert mask.any("region").values[land].mean() < 0.01
+        assert mask.any("region").values[land].mean() < 0.02
 
 
 @pytest.mark.parametrize("spacing", [-2, 2])

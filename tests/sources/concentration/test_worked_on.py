@@ -174,7 +174,11 @@ def test_ones_own_layout_in_other_units_and_steps(tmp_path, generated_record):
         ({"today": "2001-05-20"}, {}, ["2001-05-20"]),
         ({"today": "2001-05-01"}, {"time_coverage_resolution": "P1D"}, ["2001-05-01"]),
         ({"a": "2001-05-31", "b": "2001-06-01"}, {}, ["2001-05-31", "2001-06-01"]),
-        ({"a_20010501": "2001-05-01", "b": "2001-06-15", "c_200107": "2001-07-20"}, {}, ["2001-05", "2001-06", "2001-07"]),
+        (
+            {"a_20010501": "2001-05-01", "b": "2001-06-15", "c_200107": "2001-07-20"},
+            {},
+            ["2001-05", "2001-06", "2001-07"],
+        ),
     ],
 )
 def test_ones_own_file_of_one_day_is_not_taken_for_its_month(tmp_path, generated_record, stamps, attrs, dates):
