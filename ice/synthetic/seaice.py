@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from ice.core import months
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 
 TURN = 0.95j  # the planted signal: each month the edge's bulge keeps 95% of its size and turns by 90°
 
@@ -13,7 +13,7 @@ TURN = 0.95j  # the planted signal: each month the edge's bulge keeps 95% of its
 def generate_record(years: tuple[int, int], coarsen: int = 8, seed: int = 0) -> xr.Dataset:
     """A round ice pack with a season and a moving bulge, which persistence cannot follow but a network can."""
     random = np.random.default_rng(seed)
-    x, y = (axis.reshape(-1, coarsen).mean(axis=1) for axis in (polar.X, polar.Y))
+    x, y = (axis.reshape(-1, coarsen).mean(axis=1) for axis in (NORTH.x, NORTH.y))
     place = (x + 1j * y[:, None]) / 1e6  # thousands of km from the pole
     ocean = (abs(place - (-2.6 + 2.4j)) > 1.3) & (abs(place - (1.5 - 3.5j)) > 1.0)
     pole_hole = abs(place) <= abs(place).min()
@@ -55,13 +55,13 @@ def generate_days(first: str, last: str) -> xr.Dataset:
     The pack's concentration is 40% on the first of each month and rises by 0.8 points a day.
     """
     days = pd.date_range(first, last)
-    codes = np.zeros((len(days), polar.Y.size, polar.X.size), np.uint8)
+    codes = np.zeros((len(days), NORTH.y.size, NORTH.x.size), np.uint8)
     codes[:, 180:280, 100:200] = 100 + 2 * (days.day.to_numpy()[:, None, None] - 1)
     codes[:, 233:235, 153:155] = 251
-    land = np.argsort(-np.hypot(polar.X, polar.Y[:, None]), axis=None, kind="stable")[:68_264]
+    land = np.argsort(-np.hypot(NORTH.x, NORTH.y[:, None]), axis=None, kind="stable")[:68_264]
     codes.reshape(len(days), -1)[:, land] = 254
     stored = {"scale_factor": 0.004, "_FillValue": np.uint8(255), "valid_range": np.array([0, 250], np.uint8)}
-    grid = polar.polar_grid()
+    grid = NORTH.grid()
     return xr.Dataset(
         {
             "F17_ICECON": (("time", "y", "x"), codes, {**stored, "units": "1", "grid_mapping": "crs"}),

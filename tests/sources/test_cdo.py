@@ -11,7 +11,7 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.sources import era5
 from ice.sources.concentration import scan_concentration
 from ice.sources.era5.predictors import by_month
@@ -20,7 +20,7 @@ from ice.synthetic.seaice import generate_days, generate_record
 
 pytestmark = pytest.mark.skipif(not shutil.which("cdo"), reason="cdo is not installed")
 
-X, Y = polar.X[100:200:8], polar.Y[180:280:8]  # north of 70°N
+X, Y = NORTH.x[100:200:8], NORTH.y[180:280:8]  # north of 70°N
 AMOUNTS = ["ssrd", "strd", "tp", "sf"]
 
 

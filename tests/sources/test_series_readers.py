@@ -7,7 +7,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.sources.regional_index import ARCTIC_SEAS, read_regional_index
 from ice.sources.regions import read_mask, regions_on
 from ice.sources.volume import read_volume
@@ -78,10 +78,10 @@ def test_a_faulty_workbook_is_refused(tmp_path):
 
 
 def test_real_masks_put_places_in_their_seas(real_data):
-    grid = polar.polar_grid()
+    grid = NORTH.grid()
     point_barrow = np.unravel_index(np.argmin(np.hypot(grid.lat - 73, (grid.lon + 145) / 4).to_numpy()), grid.lat.shape)
     for name, sea in {"RegionMask_NH_ps25km_304x448_2021.bin": "Beaufort Sea", "region_n.msk": "Arctic Ocean"}.items():
-        regions = regions_on(read_mask(real_data / "seaice/ancillary" / name), polar.X, polar.Y)
+        regions = regions_on(read_mask(real_data / "seaice/ancillary" / name), NORTH.x, NORTH.y)
         assert [region for region, cells in regions.items() if cells[point_barrow]] == [sea]
 
 

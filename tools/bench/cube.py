@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 import zarr  # noqa: F401  # xarray would load it while either side is being timed
 
-from ice.core.grids.polar import polar_grid
+from ice.core.grids.polar import NORTH
 from ice.core.runtime.machine import available_cpus
 from ice.seaice.settings import SeaIceSettings
 from ice.stages import seaice
@@ -70,7 +70,7 @@ def by_interp(setup: Setup, way: str) -> Measured:
 
     def run() -> None:
         with xr.open_dataset(folder / "siconc.nc", chunks={"time": 1}) as ice:
-            grid = polar_grid(ice.x.to_numpy(), ice.y.to_numpy())
+            grid = NORTH.grid(ice.x.to_numpy(), ice.y.to_numpy())
             xr.Dataset(dict.fromkeys([*COMPARED, "tos"], ice.siconc.drop_encoding())).to_zarr(
                 cube, compute=False, zarr_format=2
             )

@@ -91,6 +91,3 @@ def _unprojected(crs: str, x: tuple[float, ...], y: tuple[float, ...]) -> np.nda
     projection = pyproj.Proj(crs)
     lon, lat = projection(*np.meshgrid(x, y), inverse=True)
     return np.array([lon, lat, projection.get_factors(lon, lat).areal_scale])
-
-
-CRS, X, Y, polar_grid = NORTH.crs, NORTH.x, NORTH.y, NORTH.grid

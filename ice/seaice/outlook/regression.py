@@ -6,6 +6,7 @@ With p = exp(-gap / 1 month), the share of the latest extent's anomaly that is e
 
 A few dozen years cannot settle these coefficients, so each has a normal prior: a is about p, b about 1.3 (1 - p),
 d is positive, and the others are about 0. The drift is a random walk, which lets the level leave the trend.
+Antarctic ice is thin and drifts freely, so there the prior of b also fades with the gap.
 """
 
 from collections.abc import Callable
@@ -13,11 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ice.core.grids.polar import NORTH, SOUTH
 from ice.seaice.outlook.cases import Cases, Input
 
 MEMORY = 1.0  # months, in which the extent's own anomaly falls to 1/e
 ICE_SPREAD = 1 / 3  # of the coefficients of extent and area, which have the target's units
 AREA_MEAN = 1.3  # ice near the edge is loose, so it covers more than its area
+AREA_MEMORY = {NORTH: np.inf, SOUTH: 2.0}  # months, in which that mean falls to 1/e
 FADING = 0.15  # the spread of the latest extent's coefficient falls as this power of p
 # The rest are in standard deviations of the target, times 1 - p, for one standard deviation of the input.
 VOLUME_MEAN, VOLUME_SPREAD = 0.4, 0.1
@@ -67,7 +70,8 @@ def estimate_extent(cases: Cases) -> Estimate | None:
 
     terms = [Term(extent, lasting, ICE_SPREAD * lasting**FADING), Term(scaled(years), 0, TREND_SPREAD)]
     areas, predictors = cases.latest_areas(), cases.predictors()
-    terms += [Term(filled(area), AREA_MEAN * (1 - lasting) / len(areas), ICE_SPREAD) for area in areas]
+    area_mean = AREA_MEAN * (1 - lasting) * np.exp(-persistence.gap / AREA_MEMORY[cases.latest.hemisphere])
+    terms += [Term(filled(area), area_mean / len(areas), ICE_SPREAD) for area in areas]
     if mean_area := cases.mean_area():
         terms.append(Term(filled(mean_area), 0, ICE_SPREAD))
     if volume := cases.log_volume():

@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids.polar import polar_grid
+from ice.core.grids.polar import NORTH
 from ice.seaice.cube import open_cube
 from ice.seaice.cube.month_writer import MonthWriter
 from ice.seaice.settings import SeaIceSettings
@@ -45,7 +45,7 @@ def test_land_holes_and_gaps(tmp_path):
     assert float(cube.siconc.max()) == 80
     assert (cube.siconc_filled[[0, 5], 200:260, 120:190] == 80).all()
     assert (cube.siconc_filled[0, :101] == 0).all()
-    area = polar_grid().cell_area.values
+    area = NORTH.grid().cell_area.values
     expected = (area[200:260, 120:190].sum() + area[300, 6]) / 1e6  # 37 is 14.8%, and 38 is 15.2%
     np.testing.assert_allclose(cube.map_extent[[0, 5]], expected)
     xr.testing.assert_identical(open_cube(tmp_path / "out/cube.zarr"), cube.set_coords("crs"))

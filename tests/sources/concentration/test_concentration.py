@@ -4,7 +4,7 @@ import tifffile
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.seaice.extent import map_extent
 from ice.sources.concentration import scan_concentration, scan_file
 from ice.sources.extent_index import read_extent_index
@@ -21,7 +21,7 @@ def write_sensors(path, scale, **sensors):
     maps = {
         f"{name}_ICECON": (("time", "y", "x"), codes[None], {"scale_factor": scale}) for name, codes in sensors.items()
     }
-    xr.Dataset(maps | {"crs": 0}, {"time": [np.datetime64("2012-09-01")], "y": polar.Y, "x": polar.X}).to_netcdf(path)
+    xr.Dataset(maps | {"crs": 0}, {"time": [np.datetime64("2012-09-01")], "y": NORTH.y, "x": NORTH.x}).to_netcdf(path)
 
 
 def write_unpacked(path):
@@ -74,7 +74,7 @@ def test_two_final_products_for_one_month_are_refused(tmp_path):
 
 
 def test_every_real_sample_has_about_the_extent_of_the_index(real_data):
-    index, area = read_extent_index(sorted((real_data / "seaice/index").iterdir())), polar.polar_grid().cell_area.values
+    index, area = read_extent_index(sorted((real_data / "seaice/index").iterdir())), NORTH.grid().cell_area.values
     paths = [
         path
         for path in (real_data / "seaice/formats").glob("*/*")

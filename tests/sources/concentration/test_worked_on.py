@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.sources.concentration import products, scan_concentration, scan_file
 from ice.synthetic.seaice import generate_days
 
@@ -61,7 +61,7 @@ def test_a_cut_out_in_a_zarr_store(tmp_path, june, zarr_format):
     (found,) = read(tmp_path)
     assert found.ice.siconc[10, 100] == pytest.approx(JUNE)
     assert np.argwhere(found.ice.pole_hole)[0].tolist() == [43, 133]
-    np.testing.assert_array_equal(scan_file(tmp_path / "a.zarr")[0].x, polar.X[20:160])
+    np.testing.assert_array_equal(scan_file(tmp_path / "a.zarr")[0].x, NORTH.x[20:160])
 
 
 @pytest.mark.parametrize(("last", "whole"), [(20, False), (29, False), (30, True)])
@@ -193,7 +193,7 @@ def test_the_real_antarctic_is_not_taken_for_the_arctic(tmp_path, real_data):
     codes = np.fromfile(real_data / "seaice/bad/nt_201209_f17_v1.1_s.bin", "u1", offset=300).reshape(1, 332, 316)
     axes = {
         "time": [np.datetime64("2012-09-01", "ns")],
-        "y": polar.Y[60:392],
+        "y": NORTH.y[60:392],
         "x": -3_937_500 + 25_000 * np.arange(316),
     }
     stored = xr.Dataset({"F17_ICECON": (("time", "y", "x"), codes)}, axes).isel(x=slice(10, 300))

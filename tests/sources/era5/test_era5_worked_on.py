@@ -8,14 +8,14 @@ import pytest
 import xarray as xr
 
 from ice.core.errors import InputError
-from ice.core.grids import polar
+from ice.core.grids.polar import NORTH
 from ice.sources import era5
 from ice.sources.era5.predictors import by_month
 from ice.synthetic.era5 import generate_era5
 
 MONTHS = pd.date_range("2001-06", periods=2, freq="MS")
 AMOUNTS = ["ssrd", "strd", "tp", "sf"]
-X, Y = polar.X[::16], polar.Y[::16]
+X, Y = NORTH.x[::16], NORTH.y[::16]
 
 
 def monthly(times=MONTHS):

@@ -8,7 +8,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids.polar import X, Y, polar_grid
+from ice.core.grids.polar import NORTH
 from ice.seaice.cube import open_cube, own_means_of, predictors_of
 from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
@@ -17,7 +17,7 @@ from ice.sources.predictors import read_predictors
 from ice.sources.predictors.gridded import read_maps
 from ice.stages import seaice
 
-GRID = polar_grid(X[::8], Y[::8])
+GRID = NORTH.grid(NORTH.x[::8], NORTH.y[::8])
 TIMES = pd.date_range("2001-01", periods=3, freq="MS")
 FIRST = months.number(2001, 1)
 
@@ -175,7 +175,7 @@ def test_series_and_fields_go_into_the_cube_and_follow_their_files(seaice_file, 
 
 
 def test_real_piomas_thickness_adds_up_to_the_published_volume(real_data):
-    folder, grid = real_data / "seaice/piomas", polar_grid()
+    folder, grid = real_data / "seaice/piomas", NORTH.grid()
     (predictor,) = read_predictors([folder / "piomas_thickness.nc"])
     maps = read_maps({month: predictor.steps[month] for month in months.of_years((2012, 2012))}, grid)
     volumes = [np.nansum(thickness * grid.cell_area) / 1e6 for _, thickness in maps]

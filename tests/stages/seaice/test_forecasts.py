@@ -7,7 +7,7 @@ import xarray as xr
 
 from ice.core import months
 from ice.core.errors import InputError
-from ice.core.grids.polar import polar_grid
+from ice.core.grids.polar import NORTH
 from ice.seaice.cube import open_cube
 from ice.seaice.models import load_forecaster
 from ice.seaice.record import Record
@@ -79,7 +79,7 @@ def test_scores_by_region_and_month_equal_those_worked_out_from_the_files(unet, 
     hindcast = xr.load_dataset(unet.output / "hindcasts/unet.nc").sel(lead=2, time=slice("2008-02", None))
     observed = record.siconc.sel(time=hindcast.time).where(record.x > 0)
     ice, forecast_ice = observed >= 15, (hindcast.siconc >= 15) & observed.notnull()
-    area = polar_grid(record.x.values, record.y.values).cell_area / 1e6
+    area = NORTH.grid(record.x.values, record.y.values).cell_area / 1e6
     expected = {
         "rmse": ((hindcast.siconc - observed) ** 2).mean() ** 0.5,
         "iiee_over": (area * (forecast_ice & ~ice)).sum() / 47,
