@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from ice.core import months
-from ice.core.grids.polar import NORTH
+from ice.core.grids.polar import NORTH, SOUTH
 from ice.seaice.agreement import with_edge_at, with_expected_extent
 from ice.seaice.outlook import references
 from ice.seaice.outlook.backtest import half_width
@@ -31,6 +31,18 @@ def series():
 
 def cases(series, start=MAY_31, target=SEPTEMBER):
     return Cases(series, series, NORTH.whole, start, target)
+
+
+def test_an_antarctic_area_says_less_about_a_distant_month(series):
+    def response(hemisphere):
+        extent = series.extent.rename(columns={NORTH.whole: hemisphere.whole})
+        more = series.daily_area.copy()
+        more.loc["2019-05-31"] += 0.05
+        both = (Series(extent, daily_area=area) for area in (series.daily_area, more))
+        before, after = (estimate_extent(Cases(one, one, one.whole, MAY_31, SEPTEMBER)).extent for one in both)
+        return after - before
+
+    assert response(SOUTH) < 0.8 * response(NORTH)
 
 
 def test_the_posterior_mean_is_ridge_regression_towards_the_prior():

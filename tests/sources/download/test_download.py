@@ -67,7 +67,7 @@ def test_fetch_and_run_take_a_new_user_to_a_forecast(server, tmp_path, write_cdr
     assert status == 0
     assert (
         "September 2018 mean extent: 2.50 million km² (90% interval 2.50 to 2.50), "
-        "on the definition of the Sea Ice Index, from data to 2018-07-31" in printed
+        "on the definition of the Sea Ice Index, from data to 2018-08-03" in printed
     )
     assert xr.load_dataset(tmp_path / "out/forecasts/persistence-2018-08.nc").siconc.max() == 33
 
