@@ -180,7 +180,9 @@ def test_era5_is_interpolated_to_the_south_under_its_own_seasons(tmp_path, spaci
 
 
 def test_area_means_must_have_the_seasons_of_the_maps(tmp_path):
-    (tmp_path / "m.csv").write_text("date,sw_down,surface_pressure\n2000-01,290,897\n2000-07,3,893")
+    sunshine = [290, 200, 105, 35, 8, 2, 3, 20, 70, 160, 265, 320]
+    rows = "".join(f"2000-{month:02d},{value},895\n" for month, value in enumerate(sunshine, 1))
+    (tmp_path / "m.csv").write_text("date,sw_down,surface_pressure\n" + rows)
     assert read_area_means(tmp_path / "m.csv", Located("maps.nc", SOUTH)).rsds[months.number(2000, 7)] == 3
     with pytest.raises(InputError, match=r"m\.csv: is of the Antarctic, but maps\.nc is of the Arctic"):
         read_area_means(tmp_path / "m.csv", Located("maps.nc", NORTH))

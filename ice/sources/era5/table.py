@@ -40,6 +40,8 @@ _COLUMNS = {
 _EVIDENT_UNITS = {"ps": ("Pa", "hPa"), "huss": ("1", "g kg-1"), "tas": ("K", "degC"), "tos": ("K", "degC")}
 _DATE_COLUMNS = ("date", "time", "valid_time")
 _HIGH_IN_SUMMER = ("rsds", "tas", "rlds", "huss", "tos")
+_MIDSUMMER = 7  # the calendar month: sunshine peaks a month before it, and the sea's warmth a month after
+_CLEAR_CORRELATION = 0.75
 _ARCTIC_ICE = Located("the ice", NORTH)
 
 
@@ -81,13 +83,15 @@ def read_area_means(path: Path, maps: Located = _ARCTIC_ICE) -> pd.DataFrame:
 
 
 def _hemisphere(table: Table, dates: pd.Series) -> Hemisphere | None:
-    """Tell a table's hemisphere by whether July or January is the sunnier or warmer, whatever the units."""
+    """Tell a table's hemisphere from a year or more of a column that clearly follows one's seasons, in any units."""
+    northern_summer = np.cos(2 * np.pi * (dates.map(months.calendar) - _MIDSUMMER) / 12)
     for column, header in table.headers.items():
         known, _ = _name_and_units(header)
         if known and _COLUMNS[known][0] in _HIGH_IN_SUMMER:
-            means = table.measurements(column).groupby(dates.map(months.calendar)).mean().reindex([1, 7])
-            if means.nunique() == 2:
-                return NORTH if means.idxmax() == 7 else SOUTH
+            values = table.measurements(column).dropna()
+            is_a_cycle = dates[values.index].map(months.calendar).nunique() == 12 and values.nunique() > 1
+            if is_a_cycle and abs(correlation := values.corr(northern_summer)) > _CLEAR_CORRELATION:
+                return NORTH if correlation > 0 else SOUTH
     return None
 
 
