@@ -1,4 +1,4 @@
-"""Arctic sea-ice forecasts and Greenland melt projections.
+"""Polar sea-ice forecasts and Greenland melt projections.
 
 The Python API is `ice.stages.seaice` and `ice.stages.melt`: one function for each command.
 """
