@@ -11,7 +11,7 @@ Method = tuple[int, ...]
 
 CUBE = (2,)  # what follows the cube is fingerprinted by the cube's content, so it does not build on this version
 EXPLORATION = (2,)
-FIT = (3,)
+FIT = (4,)
 HINDCAST = (*FIT, 1)
 SCORES = (*HINDCAST, 1)
 FORECAST = (*HINDCAST, 1)

@@ -202,6 +202,11 @@ class Record:
         ice = np.stack([self.read("siconc_filled", month) >= ICE_EDGE for month in chosen])
         return ice.sum(axis=0, dtype=np.uint8) / np.float32(len(chosen))
 
+    def recent_spread(self, month: int) -> np.ndarray:
+        """The standard deviation of concentration over those years, in percentage points."""
+        years = sorted(self.observed.intersection(recent_years(month)))
+        return np.asarray(np.std([self.read("siconc_filled", other) for other in years], axis=0))
+
     def has_recent_mean(self, month: int) -> bool:
         """Whether any of those years was observed."""
         return not self.observed.isdisjoint(recent_years(month))

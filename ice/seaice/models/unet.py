@@ -21,7 +21,8 @@ from ice.seaice.models.learned import ICE, Learned
 from ice.seaice.models.scaling import fit_scaling
 from ice.seaice.models.unet_training import Trainer
 from ice.seaice.nn.cache import MapCache
-from ice.seaice.nn.cellwise import CellWise, shares_by_lead
+from ice.seaice.nn.cells import CellSources
+from ice.seaice.nn.cellwise import CellWise
 from ice.seaice.nn.correction import WINDOW
 from ice.seaice.nn.crops import Sources
 from ice.seaice.nn.daily import DailyCorrection
@@ -34,6 +35,7 @@ from ice.training.group import Group
 from ice.training.tuning import seeded
 
 FURTHER_EPOCHS = 2  # on all years, for each epoch up to the best on the training years
+CELLWISE_SHARE = 0.5
 FORMAT_1_WIDTHS = (32, 48, 64, 96)  # that format did not store them
 
 
@@ -73,7 +75,7 @@ class UNetForecaster(Learned):
         fitted = fit_shared(past, past.predictors).assign_attrs(unet_widths=list(WIDTHS))
         fitted.update(fit_scaling(past, past.predictors, past.within(recipe.train)))
         fitted.update(_fit_linear_parts(past, recipe.train, recipe.leads))
-        fitted["cellwise_share"] = "lead", shares_by_lead(recipe.leads)
+        fitted["cellwise_share"] = CELLWISE_SHARE
         trial = cls(recipe, fitted, group.device)
         sources = trial._sources(past, trial.cache_bytes(group))
         trainer = Trainer(trial, past, sources, group, checkpoints)
@@ -96,7 +98,7 @@ class UNetForecaster(Learned):
             self.fitted.attrs[days.FITTED_DAYS] = len(past.days)
         return self
 
-    def _sources(self, past: Record, cache_bytes: float) -> Sources:
+    def _sources(self, past: Record, cache_bytes: float) -> CellSources:
         """Make readers of the networks' maps, with a cache of at most `cache_bytes` on a CPU."""
         ocean = self.fitted.ocean.to_numpy()
 
@@ -104,8 +106,8 @@ class UNetForecaster(Learned):
             return np.nan_to_num(self.scaling.scaled(name, past.read(name, month), month))  # missing is no anomaly
 
         months = past.last + self.recipe.leads + 1 - past.first
-        maps = months * (4 + len(self.predictors)) + 2
-        return Sources(
+        maps = months * (5 + len(self.predictors)) + 3
+        shared = Sources(
             siconc=lambda month: past.read(ICE, month) / 100,
             normals=lambda month: past.recent_mean(ICE, month) / 100,
             frequency=past.recent_frequency,
@@ -115,15 +117,23 @@ class UNetForecaster(Learned):
             leads=self.recipe.leads,
             cache=MapCache(ocean.shape, self.device, maps, cache_bytes),
         )
+        latitude = (abs(self.fitted.lat.to_numpy()) - 72) / 10
+        return CellSources(shared, lambda month: past.recent_spread(month) / 20, lambda _: latitude, self._spacing)
+
+    @property
+    def _spacing(self) -> float:
+        return abs(float(self.fitted.x[1] - self.fitted.x[0]))
 
     @torch.no_grad()
-    def _outputs(self, sources: Sources, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _outputs(self, sources: CellSources, start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give concentration in percent, the uncalibrated logit of ice and its recent frequency, over (lead, y, x)."""
-        maps, calendar = sources.inputs([start])
+        maps, calendar = sources.shared.inputs([start])
         outputs = torch.cat(self.network.eval()(maps, calendar))
         if "cellwise_share" in self.fitted:
-            share = outputs.new_tensor(self.fitted.cellwise_share.to_numpy())[:, None, None]
-            outputs = outputs.lerp(torch.cat(self.cellwise.eval()(maps, calendar)), share)
+            water = torch.from_numpy(np.flatnonzero(self.fitted.ocean)).to(self.device)
+            of_unet, of_cells = outputs.flatten(2), torch.cat(self.cellwise.eval()(*sources.inputs(start, water)))
+            blend = of_unet.index_select(2, water).lerp(of_cells[:, :, 0], float(self.fitted.cellwise_share))
+            outputs = of_unet.index_copy(2, water, blend).view_as(outputs)
         forecast, logits = outputs.cpu().numpy()
         return 100 * forecast, logits, maps[0].split(self.network.planes)[2].float().cpu().numpy()
 
@@ -134,7 +144,7 @@ class UNetForecaster(Learned):
         expected = (np.maximum(special.expit(logits), pole_hole) * area).sum(axis=(1, 2)) / 1e6
         return (expected + map_extent(100.0 * (logits >= 0), pole_hole, area)) / 2 + self.offsets(start)[: len(logits)]
 
-    def _calibrate(self, past: Record, sources: Sources) -> xr.Dataset:
+    def _calibrate(self, past: Record, sources: CellSources) -> xr.Dataset:
         """Measure the networks' errors on the validation years, and fit their probabilities to them."""
         reliability, errors = Reliability(self.recipe.leads), ValidationErrors(self, past)
         for start in errors.starts:
@@ -157,7 +167,7 @@ class UNetForecaster(Learned):
             has_days = days.FITTED_DAYS in self.fitted.attrs and days.latest_day(past)
             yield _with_map(self._corrected(said, past) if has_days else said)
 
-    def _monthly(self, record: Record, sources: Sources, start: int) -> Prediction:
+    def _monthly(self, record: Record, sources: CellSources, start: int) -> Prediction:
         """Forecast from the monthly maps alone."""
         raw, logits, frequency = self._outputs(sources, start)
         probability = calibrated(logits, frequency, self.fitted.calibration.to_numpy().T[..., None, None])
@@ -166,7 +176,7 @@ class UNetForecaster(Learned):
 
     @functools.cached_property
     def _daily_inputs(self) -> DailyInputs:
-        return DailyInputs(self.fitted.ocean.to_numpy(), abs(float(self.fitted.x[1] - self.fitted.x[0])))
+        return DailyInputs(self.fitted.ocean.to_numpy(), self._spacing)
 
     @torch.no_grad()
     def _corrected(self, monthly: Prediction, past: Record) -> Prediction:

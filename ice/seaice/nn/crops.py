@@ -38,10 +38,10 @@ class Sources:
             *((read, start + lag) for lag in range(1 - PREDICTOR_MONTHS, 1) for read in self.predictors),
         ]
 
-    def example(self, start: int, allowed: Collection[int]) -> list[Plane]:
-        """List the input maps followed by the targets. A month that is not `allowed` is never read as a target."""
+    def targets_of(self, start: int, allowed: Collection[int]) -> list[Plane]:
+        """List the target maps of a forecast. A month that is not `allowed` is never read."""
         months = range(start + 1, start + self.leads + 1)
-        return self.planes(start) + [(self.targets, month) if month in allowed else (_unknown, 0) for month in months]
+        return [(self.targets, month) if month in allowed else (_unknown, 0) for month in months]
 
     def activity(self, starts: Sequence[int]) -> np.ndarray:
         """Share out 1 among the cells by how much their ice varies: the root of its squared anomalies at `starts`."""
@@ -65,7 +65,7 @@ class Crops:
         self._cache, self._starts, self._seed = sources.cache, np.array(starts), seed
         self._chances = activity / activity.sum()
         self._draws = functools.lru_cache(maxsize=1)(self._draw)
-        self._planes = {start: sources.example(start, allowed) for start in starts}
+        self._planes = {start: sources.planes(start) + sources.targets_of(start, allowed) for start in starts}
 
     def __len__(self) -> int:
         return len(self._starts) * CROPS_A_START
