@@ -3,6 +3,8 @@ import pytest
 import torch
 
 from ice.seaice.nn.cache import MapCache
+from ice.seaice.nn.cells import CellSources
+from ice.seaice.nn.cellwise import SURROUNDINGS, CellWise, surroundings
 from ice.seaice.nn.crops import CROP, Crops, Sources
 from ice.seaice.nn.unet import UNet
 
@@ -77,3 +79,27 @@ def test_the_cache_keeps_to_its_size_and_drops_the_map_unused_for_longest():
     months = [1, 2, 3, 1, 4, 1, 2]
     assert [cache.whole([[(read, month)]])[0, 0, 1, 4] for month in months] == months
     assert reads == [1, 2, 3, 4, 2]
+
+
+def test_the_surroundings_are_means_over_water_alone():
+    ocean = torch.ones(1, 40, 41)
+    ocean[..., :10] = 0
+    normals = torch.rand(12, 40, 41, generator=torch.Generator().manual_seed(0)) * ocean
+    siconc = (normals + torch.arange(12.0)[:, None, None] / 100) * ocean
+    maps = surroundings(siconc, normals, ocean, spacing=25_000)
+    assert len(maps) == SURROUNDINGS
+    anomalies = torch.tensor([8 * 0.10, 8 * 0.11, 12 * 0.09, 12 * 0.10, 12 * 0.11, 20 * 0.055])
+    torch.testing.assert_close(maps[:6, :, 10:], anomalies[:, None, None].expand(-1, 40, 31), atol=1e-4, rtol=0)
+    for water, cells in zip(maps[-2:], (2, 6), strict=True):  # the coast is straight, so this is a normal distribution
+        expected = torch.erf((torch.arange(41) - 9.5) / cells / 2**0.5).expand(40, -1)
+        torch.testing.assert_close(water, expected, atol=0.015, rtol=0)
+
+
+def test_the_untrained_cellwise_network_is_damped_persistence_and_its_cells_line_up():
+    given = CellSources(sources(), lambda month: PLACE, lambda month: 0.5, spacing=25_000)
+    examples = given.examples([14], {15}, np.full(GRID, 1 / PLACE.size), seed=0)
+    maps, calendar = examples.read([0], epoch=1)
+    assert not torch.equal(maps[:, 0], examples.read([0], epoch=2)[0][:, 0])
+    forecast, _ = CellWise(torch.full((12, 2), 0.25), 1, torch.float32)(maps[:, :-2], calendar)
+    torch.testing.assert_close(forecast[:, 0] - maps[:, -2], torch.full_like(forecast[:, 0], (-15 + 14 / 4) / 128))
+    assert maps[:, -1].isnan().all()
