@@ -30,23 +30,25 @@ def map_layout(shape: tuple[int, ...]) -> dict[str, Any]:
 def map_writer() -> Iterator[Callable[[h5py.Dataset, tuple[int, int], np.ndarray], None]]:
     """Yield a function that stores a map at its place along `time` and `lead`.
 
-    A thread packs the maps while the next forecast is made. Packing is a third of a baseline's hindcast.
+    A thread packs the maps while the next forecast is made, as packing is a third of a baseline's hindcast. HDF5 is not
+    safe for threads, so the caller's own stores them.
     """
-    waiting: collections.deque[Future[None]] = collections.deque()
+    waiting: collections.deque[tuple[h5py.Dataset, tuple[int, int], Future[bytes]]] = collections.deque()
+
+    def store_all_but(count: int) -> None:
+        while len(waiting) > count:
+            maps, case, packed = waiting.popleft()
+            maps.id.write_direct_chunk((*case, 0, 0), packed.result())
+
     with ThreadPoolExecutor(1) as packer:
 
         def write(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
-            waiting.append(packer.submit(_write_map, maps, case, values.astype(maps.dtype)))
-            if len(waiting) > MOST_WAITING:
-                waiting.popleft().result()
+            content = values.astype(maps.dtype, copy=False).tobytes()
+            waiting.append((maps, case, packer.submit(deflate.zlib_compress, content, LEVEL)))
+            store_all_but(MOST_WAITING)
 
         yield write
-        for written in waiting:
-            written.result()
-
-
-def _write_map(maps: h5py.Dataset, case: tuple[int, int], values: np.ndarray) -> None:
-    maps.id.write_direct_chunk((*case, 0, 0), deflate.zlib_compress(values.tobytes(), LEVEL))
+        store_all_but(0)
 
 
 @contextmanager
