@@ -33,7 +33,7 @@ def map_writer() -> Iterator[Callable[[h5py.Dataset, tuple[int, int], np.ndarray
     A thread packs the maps while the next forecast is made, as packing is a third of a baseline's hindcast. HDF5 is not
     safe for threads, so the caller's own stores them.
     """
-    waiting: collections.deque[tuple[h5py.Dataset, tuple[int, int], Future[bytes]]] = collections.deque()
+    waiting: collections.deque[tuple[h5py.Dataset, tuple[int, int], Future[bytearray]]] = collections.deque()
 
     def store_all_but(count: int) -> None:
         while len(waiting) > count:

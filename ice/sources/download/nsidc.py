@@ -80,7 +80,8 @@ def _offered(server: Downloader, where: Addresses, wanted: range, with_days: ran
 
 def _days(server: Downloader, pattern: str, url: str, chosen: Iterable[int]) -> dict[Date, str]:
     """List the days of the `chosen` months. A year that has no folder has none."""
-    found, chosen = {}, set(chosen)
+    found: dict[Date, str] = {}
+    chosen = set(chosen)
     for year in sorted({month // 12 for month in chosen}):
         with suppress(NotFoundError):
             found |= _dated(server, f"{url}/{year}", pattern)

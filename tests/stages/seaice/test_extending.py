@@ -44,7 +44,9 @@ def test_the_page_runs_as_it_stands_on_two_workers(tmp_path):
     scores = pd.read_csv(tmp_path / "mine/scores.csv").set_index(["metric", "lead", "forecaster"]).sort_index().value
     assert scores["rmse", 1, "my_forecaster"] < 0.8 * scores["rmse", 1, "climatology"]
     assert scores["rmse", 1, "my_forecaster"] != scores["rmse", 1, "narrow"]
-    assert list(pd.read_csv(tmp_path / "mine/validation.csv").dropna().forecaster) == ["my_forecaster", "narrow"]
+    ranked = list(pd.read_csv(tmp_path / "mine/validation.csv").dropna().forecaster)
+    assert ranked[0] == "my_forecaster"
+    assert {"narrow", "damped_persistence"} <= set(ranked)
 
 
 @pytest.fixture

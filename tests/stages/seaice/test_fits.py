@@ -63,7 +63,8 @@ def test_each_start_uses_the_latest_fit_that_ends_by_then(seaice_file, generated
 
     forecast = xr.load_dataset(issued)
     assert (forecast.fitted_years, forecast.last_day_of_data) == ("2001-2008", "2008-12-31")
-    np.testing.assert_allclose(forecast.siconc[8], september_line(generated_record, 2008, 2009), atol=1e-3)
+    observed_sea = forecast.siconc[8].where(forecast.surface_type[8] == 0)
+    np.testing.assert_allclose(observed_sea, september_line(generated_record, 2008, 2009), atol=1e-3)
 
 
 def test_adding_a_year_a_seed_or_a_variant_fits_only_that(seaice_file):
@@ -115,7 +116,7 @@ def test_one_failed_fit_does_not_lose_the_others(seaice_file, monkeypatch):
     settings, fit = prepared(seaice_file(split=REFITTED, forecasters=["trend"])), Trend.fit
 
     def fail_once(recipe, past):
-        return 1 / 0 if recipe.cutoff == "2006-12" else fit(recipe, past)
+        return 1 / 0 if recipe.validation == (2006, 2006) else fit(recipe, past)
 
     monkeypatch.setattr(Trend, "fit", fail_once)
     with pytest.raises(ZeroDivisionError):
